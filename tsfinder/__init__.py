@@ -1,0 +1,1 @@
+"""TS-Finder finds crawlers in web access logs. docs/interface.md lists what is public."""

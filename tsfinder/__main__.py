@@ -1,0 +1,3 @@
+from tsfinder.cli import main
+
+main()

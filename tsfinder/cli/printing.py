@@ -1,0 +1,115 @@
+"""The stages' results on standard output."""
+
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from tsfinder.cli.common import DEFAULT_WORKSPACE
+from tsfinder.text import counted, printable
+
+if TYPE_CHECKING:
+    from tsfinder.logs.tally import Tally
+    from tsfinder.stages.ingest import Ingested
+    from tsfinder.stages.score import Scored
+    from tsfinder.stages.train import Trained
+    from tsfinder.tracking.registry import Version
+
+
+def say(line: str = "") -> None:
+    click.echo(printable(line))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1) -> None:
+    """Never wrapped or cut, so that it reads the same in a log file. The first `left` columns are text."""
+    cells = [list(header), *([f"{c:,}" if isinstance(c, int) else printable(str(c)) for c in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for number, row in enumerate(cells):
+        padded = (
+            c.ljust(w) if index < left else c.rjust(w) for index, (c, w) in enumerate(zip(row, widths, strict=True))
+        )
+        click.secho("  " + "  ".join(padded).rstrip(), bold=number == 0)
+
+
+def accounting(tally: "Tally") -> str:
+    parts = [counted(tally.requests, "request"), counted(tally.rejects, "reject"), counted(tally.blanks, "blank")]
+    parts += [counted(tally.directives, "directive"), *[f"{tally.expired:,} expired"] * bool(tally.expired)]
+    return f"{counted(tally.lines, 'line')} = {' + '.join(parts)}"
+
+
+def ingested(results: Mapping[str, "Ingested"]) -> None:
+    from tsfinder.logs.tally import Tally
+
+    total = Tally()
+    for result in results.values():
+        total += result.total
+    say(f"Read {accounting(total)}" if total.lines else "No new lines. Nothing was changed.")
+    if total.lines:
+        rows = (
+            (site, ", ".join(t.formats), len(result.files), t.lines, t.requests, t.rejects, t.blanks, t.directives)
+            for site, result in results.items()
+            for t in [result.total]
+        )
+        table(("Site", "Format", "Files", "Lines", "Requests", "Rejects", "Blanks", "Directives"), rows, left=2)
+    for site, result in results.items():
+        if result.plan.known:
+            say(f"  {site}: {counted(len(result.plan.known), 'file')} had only lines that were already read.")
+        if result.plan.reread:
+            say(
+                f"  {site}: {counted(len(result.plan.reread), 'file')} read again, as the ingest settings have changed."
+            )
+        if not (result.files or result.plan.known):
+            say(f"  {site}: no logs were found.")
+        for skipped in result.skipped:
+            say(f"  Skipped {skipped.name}: {skipped.reason}")
+    say()
+
+
+def trained(result: "Trained") -> None:
+    say(result.outcome)
+    if result.tested:
+        say("Agreement with the labels on each site's latest sessions, which it did not train on:")
+        rows = (
+            (
+                site,
+                counts.sessions,
+                *(f"{found[key]:.3f}" if key in found else "" for key in ("precision", "recall", "f1", "auc")),
+            )
+            for site, counts in result.tested.items()
+            for found in [counts.summary()]
+        )
+        table(("Site", "Sessions", "Precision", "Recall", "F1", "AUC"), rows)
+    say()
+
+
+def scored(result: "Scored") -> None:
+    from tsfinder.report.traffic import GROUPS
+
+    say(
+        f"Verdicts, with model version {result.version}:"
+        if result.version
+        else "Verdicts from lists alone, as there is no model:"
+    )
+    rows = ((site, t.sessions.total(), *(t.sessions[group] for group in GROUPS)) for site, t in result.traffic.items())
+    table(("Site", "Sessions", *GROUPS.values()), rows)
+    say()
+
+
+def next_steps(workspace: Path) -> None:
+    option = "" if workspace == DEFAULT_WORKSPACE else f" --workspace {shlex.quote(str(workspace))}"
+    say("Next:")
+    say(f"  the report      {workspace / 'report.html'}")
+    say(f"  every verdict   tsfinder export sessions --output sessions.csv{option}")
+    say(f"  the training    tsfinder ui{option}")
+
+
+def versions(found: Sequence["Version"], champion: int | None) -> None:
+    if not found:
+        say("There is no model yet.")
+        return
+    rows = (
+        (str(v.number), "champion" * (v.number == champion), f"{v.created:%Y-%m-%d %H:%M}", v.outcome) for v in found
+    )
+    table(("Version", "Alias", "Trained (UTC)", "When it was compared"), rows, left=4)

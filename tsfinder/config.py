@@ -1,0 +1,286 @@
+"""Settings: their defaults, their checks, and reading them from TOML and `--set`."""
+
+import codecs
+import difflib
+import hashlib
+import ipaddress
+import json
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from tsfinder.errors import UserError
+
+
+def _listed(value: Any) -> Any:
+    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError("not a time zone; use a name such as Europe/Vienna") from None
+    return name
+
+
+def _encoding(name: str) -> str:
+    try:
+        if b"GET /\n".decode(name, "replace") != "GET /\n":
+            raise ValueError("must extend ASCII; UTF-16 and UTF-32 are recognised without a setting")
+    except LookupError:
+        raise ValueError("not an encoding; use a name such as cp1252") from None
+    return codecs.lookup(name).name
+
+
+Zone = Annotated[str, AfterValidator(_zone)]
+Network = Annotated[str, AfterValidator(lambda text: str(ipaddress.ip_network(text, strict=False)))]
+Positive = Annotated[int, Field(ge=1)]
+MappedField = Literal[
+    "client_ip", "forwarded_for", "ts", "request", "method", "url", "path", "query",
+    "status", "bytes", "referrer", "user_agent", "host",
+]  # fmt: skip
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+
+
+class Storage(Section):
+    tables: str | None = None
+    """Root of the Delta tables: a folder, or any URI that Spark takes. By default `tables` in the workspace."""
+    tracking_uri: str | None = None
+    """MLflow's tracking URI. By default the SQLite store `mlflow.db` in the workspace."""
+    name: str = Field("tsfinder", pattern=r"^[\w-]+$")
+    """Name of the MLflow experiment and registered model. Workspaces that share a store need one each."""
+
+
+class Spark(Section):
+    jars: str | None = None
+    """A folder that holds Delta's jars, for a closed network. The variable `TSFINDER_JARS` does the same."""
+    conf: dict[str, str | int | float | bool] = {}
+    """Spark properties, which win over TS-Finder's own."""
+
+
+class Ingest(Section):
+    log_format: str | None = None
+    """An Apache `LogFormat` or nginx `log_format`, as it stands in the server's configuration."""
+    fields: dict[MappedField, str] = {}
+    """The JSON key or table column that holds each field, where it has an unusual name."""
+    time_format: str | None = None
+    """A `strptime` pattern, for times such as 01/02/2026 that can be read in two ways."""
+    timezone: Zone = "UTC"
+    """The zone of times that are logged without an offset."""
+    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
+    """The encoding of lines that are not valid UTF-8."""
+    trusted_proxies: Annotated[tuple[Network, ...], BeforeValidator(_listed)] = ()
+    """Addresses or networks whose X-Forwarded-For is believed."""
+
+
+class SiteSessions(Section):
+    hosts: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    """The site's own host names, for path trees. Inferred when empty."""
+    timezone: Zone = "UTC"
+    """The site's zone, which gives local hours where the log is in UTC."""
+
+
+class Sessions(SiteSessions):
+    gap_minutes: float = Field(30, gt=0, le=1440)
+    """A longer pause ends a session."""
+    visitor: Literal["address_and_agent", "address"] = "address_and_agent"
+    """What tells visitors apart."""
+
+
+class Labels(Section):
+    file: Path | None = None
+    """Your own labels, as CSV. They override every other source."""
+    browscap: Path | None = None
+    """A browscap.csv, as one more list of crawlers."""
+    robots_txt: Literal["visitor", "address", "off"] = "visitor"
+    """Whom a request for /robots.txt marks as a crawler."""
+    robots_days: int = Field(30, ge=0, le=36500)
+    """For how many days after its own that request counts."""
+
+
+class Model(Section):
+    profile: Literal["default", "paper"] = "default"
+    """`paper` groups sessions by address alone, lets /robots.txt mark the address, and balances 1:1."""
+    cell: Literal["gru", "lstm", "bilstm", "rnn"] = "gru"
+    """The recurrent network that reads the gaps."""
+    parts: Literal["both", "temporal", "residual"] = "both"
+    """The whole network, or one half alone."""
+    hidden_size: Positive = 32
+    """Size of the recurrent state."""
+    width: Positive = 64
+    """Width of the residual layers."""
+    dropout: float = Field(0.3, ge=0, lt=1)
+    """Dropout in the residual layers."""
+
+
+class Training(Section):
+    balance: Literal["none", "1:1", "1:1.5", "1:2"] = "none"
+    """Rarer class to commoner class, in training data only."""
+    test_share: float = Field(0.3, gt=0, lt=1)
+    """Each site's latest sessions, kept for testing."""
+    validation_share: float = Field(0.1, gt=0, lt=1)
+    """The sessions just before those, kept for early stopping."""
+    min_per_class: Positive = 20
+    """A site with fewer crawler or fewer human sessions to train on is left out."""
+    max_sessions: Positive = 500_000
+    """A client with more sessions uses a sample of about this many."""
+    window_days: Positive = 28
+    """Once a model exists, training uses this many recent days."""
+    false_positive_rate: float = Field(0.01, gt=0, lt=1)
+    """The rate at which a new model's recall is compared with the champion's."""
+    device: Literal["auto", "cpu"] = "auto"
+    """`auto` takes the GPU that Spark assigned, else a local GPU, else the CPU."""
+
+    @model_validator(mode="after")
+    def _leaves_training_data(self) -> Self:
+        if self.test_share + self.validation_share >= 1:
+            raise ValueError("test_share and validation_share must add up to less than 1")
+        return self
+
+
+class Federated(Section):
+    rounds: Positive = 30
+    """The most rounds to run."""
+    patience: int = Field(6, ge=0)
+    """Stop after this many rounds without a better validation loss. 0 never stops early."""
+    clients_per_site: Positive = 1
+    """Splits each site's visitors into this many clients."""
+    clients_per_round: Positive | None = None
+    """How many clients are drawn for a round. By default all."""
+    local_epochs: Positive = 2
+    """Passes that a client makes over its data in a round."""
+    batch_size: int = Field(256, ge=2)
+    """Sessions in a step."""
+    learning_rate: float = Field(0.005, gt=0)
+    """Adam's rate in the first round."""
+    learning_rate_decay: float = Field(0.95, gt=0, le=1)
+    """The rate is multiplied by this after each round."""
+    global_share: float = Field(0.5, ge=0, le=1)
+    """Equation 10: the global weights' share in a client's starting point. 1 is FedAvg; 0 trains alone."""
+    weighting: Literal["equal", "samples"] = "equal"
+    """Equation 9's plain mean, or one weighted by training sessions."""
+    retries: int = Field(1, ge=0)
+    """How often a failed client is tried again within a round."""
+    quorum: float = Field(0.5, gt=0, le=1)
+    """The share of a round's clients that must succeed."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    """The same seed, data and settings give the same weights on a CPU."""
+
+
+class Retention(Section):
+    days: Positive | None = None
+    """`expire` keeps this many days, the newest included. By default it keeps everything."""
+
+
+class Site(Section):
+    """What one site sets for itself."""
+
+    ingest: Ingest = Ingest()
+    sessions: SiteSessions = SiteSessions()
+
+
+class Settings(Section):
+    storage: Storage = Storage()
+    spark: Spark = Spark()
+    ingest: Ingest = Ingest()
+    sessions: Sessions = Sessions()
+    labels: Labels = Labels()
+    model: Model = Model()
+    training: Training = Training()
+    federated: Federated = Federated()
+    retention: Retention = Retention()
+    sites: dict[str, Site] = {}
+
+    def of_site(self, name: str) -> Self:
+        """The site's own settings, over the general ones."""
+        own = self.sites.get(name, Site()).model_dump(exclude_unset=True)
+        return self.model_copy(update={key: getattr(self, key).model_copy(update=own[key]) for key in own})
+
+
+PAPER_PROFILE = {
+    "sessions": {"visitor": "address"},
+    "labels": {"robots_txt": "address"},
+    "training": {"balance": "1:1"},
+}
+
+
+def load_settings(file: Path | None = None, assignments: Sequence[str] = ()) -> Settings:
+    """Defaults, then the profile, then the TOML file, then each `section.key=value`."""
+    given = _read_toml(file) if file else {}
+    for assignment in assignments:
+        given = _merged(given, _assigned(assignment))
+    try:
+        settings = Settings.model_validate(given)
+    except ValidationError as error:
+        raise UserError(_explained(error)) from None
+    return Settings.model_validate(_merged(PAPER_PROFILE, given)) if settings.model.profile == "paper" else settings
+
+
+def digest(*parts: Any) -> str:
+    """A short stable hash of sections and plain values, to notice that they changed."""
+    plain = [part.model_dump(mode="json") if isinstance(part, Section) else part for part in parts]
+    return hashlib.sha256(json.dumps(plain, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def _read_toml(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"Cannot read the settings file {file}: {error.strerror}.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UserError(f"{file} is not valid TOML in UTF-8: {error}.") from None
+
+
+def _assigned(assignment: str) -> dict[str, Any]:
+    key, equals, text = assignment.partition("=")
+    if not equals or "." not in key:
+        raise UserError(f"--set takes section.key=value, not {assignment!r}.")
+    value: Any = text
+    try:
+        parsed = tomllib.loads(f"value = {text}")["value"]
+        if isinstance(parsed, str | list | dict):
+            value = parsed
+    except tomllib.TOMLDecodeError:
+        pass  # bare words need no quotes
+    for name in reversed(_key_parts(key.strip())):
+        value = {name: value}
+    return value
+
+
+def _key_parts(key: str) -> list[str]:
+    """Splits at dots, but not those inside a Spark property or a site's name."""
+    parts = key.split(".")
+    if parts[:2] == ["spark", "conf"]:
+        return key.split(".", 2)
+    sections = [index for index, part in enumerate(parts) if index > 1 and part in Site.model_fields]
+    if parts[0] == "sites" and sections:
+        return ["sites", ".".join(parts[1 : sections[-1]]).strip('"'), *parts[sections[-1] :]]
+    return parts
+
+
+def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in over.items():
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merged(base[key], value) if both_tables else value
+    return merged
+
+
+def _explained(error: ValidationError) -> str:
+    first = error.errors()[0]
+    key = ".".join(part for part in first["loc"] if isinstance(part, str) and part != "[key]")
+    if first["type"] != "extra_forbidden":
+        return f"Setting {key} = {first['input']!r}: {first['msg'].removeprefix('Value error, ')}."
+    if isinstance(first["input"], dict) and first["input"]:
+        key += f".{next(iter(first['input']))}"
+    known = [f"{section}.{name}" for section, values in Settings().model_dump().items() for name in values]
+    close = difflib.get_close_matches(key, known, n=1)
+    return f"There is no setting {key}. " + (f"Did you mean {close[0]}?" if close else "docs/settings.md lists them.")

@@ -1,0 +1,1 @@
+"""Federated rounds. Nothing here knows where a client runs."""

@@ -1,0 +1,124 @@
+"""The aggregator's loop: draw clients, have them train, average, and stop when validation stops improving."""
+
+import math
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tsfinder.config import Federated, Settings
+from tsfinder.errors import UserError
+from tsfinder.federated.aggregation import byte_size, fault_in, mean, personalised
+from tsfinder.federated.client import Answer, Clients, Failure, Task, Train, Update
+from tsfinder.federated.dataset import Client
+from tsfinder.federated.state import Snapshot, Standing, State
+from tsfinder.model.stored import Weights
+
+
+@dataclass(frozen=True)
+class Round:
+    state: State
+    """After the round."""
+    learning_rate: float
+    updates: dict[Client, Update]
+    left_out: dict[Client, str]
+
+
+def run_rounds(clients: Clients, members: Sequence[Client], settings: Settings, state: State) -> Iterator[Round]:
+    """Continues from `state`. Each round depends only on it and the seed, so a resumed run ends the same."""
+    federated = settings.federated
+    while not _finished(state.standing, federated):
+        number, latest = state.standing.round + 1, state.latest
+        rate = federated.learning_rate * federated.learning_rate_decay ** (number - 1)
+        tasks = {
+            client: Train(
+                settings.model,
+                settings.training,
+                federated,
+                start=personalised(latest.shared, latest.personal.get(client.name), federated.global_share),
+                shared=latest.shared,
+                learning_rate=rate,
+                seed=zlib.crc32(f"{federated.seed} {number} {client.name}".encode()),
+            )
+            for client in _drawn(members, federated, number)
+        }
+        updates, left_out = gather(clients, tasks, federated, lambda update: _fault(update, latest.shared))  # noqa: B023
+        state = _advanced(state, updates, len(tasks), federated)
+        yield Round(state, rate, updates, left_out)
+
+
+def gather(
+    clients: Clients,
+    tasks: Mapping[Client, Task[Answer]],
+    settings: Federated,
+    fault: Callable[[Answer], str | None] = lambda _: None,
+) -> tuple[dict[Client, Answer], dict[Client, str]]:
+    """The good answers in the order of `tasks`, and why the other clients were left out."""
+    answers: dict[Client, Answer] = {}
+    reasons: dict[Client, str] = {}
+    waiting = dict(tasks)
+    for _ in range(settings.retries + 1):
+        for client, answer in clients.run(waiting).items():
+            if isinstance(answer, Failure):
+                reasons[client] = answer.reason
+                continue
+            del waiting[client]  # a refused answer would only come back the same
+            if reason := fault(answer):
+                reasons[client] = reason
+            else:
+                answers[client] = answer
+                reasons.pop(client, None)
+        if not waiting:
+            break
+    if len(answers) < settings.quorum * len(tasks):
+        client, reason = next(iter(reasons.items()))
+        raise UserError(
+            f"Only {len(answers)} of {len(tasks)} clients succeeded, fewer than federated.quorum asks for. "
+            f"Client {client.name}: {reason}. Run it again to resume."
+        )
+    return {client: answers[client] for client in tasks if client in answers}, reasons
+
+
+def site_weights(snapshot: Snapshot, members: Sequence[Client]) -> dict[str, Weights]:
+    """For each site, the mean of its clients' personal weights."""
+    by_site: dict[str, list[Weights]] = {}
+    for client in members:
+        if client.name in snapshot.personal:
+            by_site.setdefault(client.site, []).append(snapshot.personal[client.name])
+    return {site: mean(weights) for site, weights in by_site.items()}
+
+
+def _finished(standing: Standing, settings: Federated) -> bool:
+    return standing.round >= settings.rounds or 0 < settings.patience <= standing.round - standing.best_round
+
+
+def _drawn(members: Sequence[Client], settings: Federated, number: int) -> list[Client]:
+    order = np.random.default_rng([settings.seed, number]).permutation(len(members))
+    return [members[index] for index in sorted(order[: settings.clients_per_round])]
+
+
+def _fault(update: Update, like: Weights) -> str | None:
+    finite = math.isfinite(update.loss + update.personal.total_loss)
+    return fault_in(update.weights, like) or (None if finite else "its loss is not finite")
+
+
+def _advanced(state: State, updates: dict[Client, Update], drawn: int, settings: Federated) -> State:
+    shares = [float(update.samples) for update in updates.values()] if settings.weighting == "samples" else None
+    latest = Snapshot(
+        mean([update.weights for update in updates.values()], shares),
+        state.latest.personal | {client.name: update.weights for client, update in updates.items()},
+    )
+    standing = state.standing.model_copy(deep=True)
+    standing.round += 1
+    # Down go the global weights and a starting point; up comes an update.
+    standing.bytes_exchanged += byte_size(latest.shared) * (2 * drawn + len(updates))
+    validated = {client.name: update.personal for client, update in updates.items() if update.personal.sessions}
+    newcomers = validated.keys() - standing.losses.keys()
+    standing.losses.update({name: counts.summary()["loss"] for name, counts in validated.items()})
+    loss = math.fsum(standing.losses.values()) / len(standing.losses) if standing.losses else None
+    # A mean over other clients is no rival, and with nothing to validate on the latest round is the best guess.
+    if settings.patience and not newcomers and loss is not None and standing.best_loss and loss >= standing.best_loss:
+        return State(standing, latest, state.best)
+    standing.best_round, standing.best_loss = standing.round, loss
+    return State(standing, latest, latest)

@@ -1,0 +1,1 @@
+"""Labels for sessions: from agent lists, browscap and the user's own file."""

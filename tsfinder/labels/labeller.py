@@ -1,0 +1,70 @@
+"""Putting the sources of labels in order."""
+
+import codecs
+import csv
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tsfinder import config
+from tsfinder.columns import distinct, flags
+from tsfinder.errors import UserError
+from tsfinder.labels.agent_lists import list_versions, listed
+from tsfinder.labels.browscap import Browscap
+from tsfinder.labels.label import CRAWLER, HUMAN, UNKNOWN, UNLISTED, Label
+from tsfinder.labels.overrides import Overrides
+from tsfinder.schemas import LABEL
+from tsfinder.sessions.splitting import Sessions
+
+
+class Labeller:
+    """Holds the contents of the user's files, so it can be sent to tasks that cannot see them."""
+
+    def __init__(self, settings: config.Labels) -> None:
+        own, browscap = _text(settings.file, "labels.file"), _text(settings.browscap, "labels.browscap")
+        try:
+            self._overrides = None if own is None else Overrides(own)
+            self._browscap = None if browscap is None else Browscap(browscap)
+        except csv.Error as error:
+            raise UserError(f"labels.file or labels.browscap is not valid CSV: {error}.") from None
+        contents = [hashlib.sha256((text or "").encode()).hexdigest() for text in (own, browscap)]
+        self.digest = config.digest(contents, list_versions(), settings.robots_txt, settings.robots_days)
+        """Changes when any label might."""
+
+    def of_agent(self, agent: str | None) -> Label:
+        """None is an agent that the log does not record, which says nothing."""
+        if agent is None:
+            return UNKNOWN
+        return listed(agent) or (self._browscap and self._browscap.listed(agent)) or Label(HUMAN, UNLISTED)
+
+    def of_sessions(self, sessions: Sessions) -> dict[str, pa.Array]:
+        """The label columns, before /robots.txt is considered. A session by address takes its first listed agent."""
+        requests = sessions.requests
+        stated = pc.if_else(requests["agent_logged"], pc.fill_null(requests["user_agent"], ""), None)
+        agents, codes = distinct(stated)
+        by_agent = pa.array([self.of_agent(agent) for agent in agents], LABEL)
+        is_listed = flags(pc.equal(by_agent.field("label"), CRAWLER))[codes]
+        first_listed = np.minimum.reduceat(np.where(is_listed, np.arange(len(codes)), len(codes)), sessions.first)
+        labels = by_agent.take(codes[np.where(first_listed < len(codes), first_listed, sessions.first)])
+        if self._overrides:
+            visitors = requests.select(["site", "client_ip", "user_agent"]).take(sessions.first).to_pydict().values()
+            own = [self._overrides.label(*visitor) for visitor in zip(*visitors, strict=True)]
+            labels = pc.coalesce(pa.array(own, LABEL), labels)
+        return dict(zip(LABEL.names, labels.flatten(), strict=True))
+
+
+def _text(file: Path | None, setting: str) -> str | None:
+    if file is None:
+        return None
+    try:
+        content = file.expanduser().read_bytes()
+        return content.decode(
+            "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+        )
+    except OSError as error:
+        raise UserError(f"Cannot read {setting} = {file}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{setting} = {file} is not UTF-8. Save it as CSV in UTF-8.") from None

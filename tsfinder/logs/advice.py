@@ -1,0 +1,70 @@
+"""Warnings about what a log cannot show, each with its cure."""
+
+import ipaddress
+from collections import Counter
+from collections.abc import Iterator
+
+from tsfinder.config import Ingest
+from tsfinder.logs.addresses import as_ip, within
+from tsfinder.logs.strangers import explain_reject
+from tsfinder.logs.tally import Tally
+from tsfinder.text import counted
+
+MANY_REJECTS = 0.05
+FEW_ASSETS = 0.01
+ENOUGH_REQUESTS = 20
+
+_PRIVATE = [
+    ipaddress.ip_network(network)
+    for network in (
+        *("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16"),
+        *("::1/128", "fc00::/7", "fe80::/10"),
+    )
+]
+_PROXY_CURE = "Log X-Forwarded-For and list the proxies in ingest.trusted_proxies, or use the proxy's own logs."
+
+
+def about_file(tally: Tally, settings: Ingest) -> Iterator[str]:
+    if tally.first_reject and tally.rejects >= MANY_REJECTS * tally.lines:
+        example = explain_reject(*tally.first_reject, settings)
+        yield f"{tally.rejects:,} of {counted(tally.lines, 'line')} rejected. {example}"
+    if tally.undecodable:
+        yield (
+            f"{counted(tally.undecodable, 'line')} had bytes that are not valid {settings.encoding.upper()}; "
+            "each became U+FFFD. If the file has another encoding, such as cp1252, set ingest.encoding."
+        )
+    if settings.log_format and tally.requests and "ingest.log_format" not in tally.formats:
+        yield f"no line fits ingest.log_format, so it was read as {tally.formats.most_common(1)[0][0]}."
+
+
+def about_site(tally: Tally) -> Iterator[str]:
+    enough = tally.requests >= ENOUGH_REQUESTS
+    if tally.requests and not tally.with_agent and (enough or "user_agent" not in tally.logged):
+        yield (
+            "no user agent is logged, so agent lists label nothing and visitors are told apart by address alone. "
+            "Log the User-Agent header, as the combined format does."
+        )
+    if tally.requests and not tally.with_referrer and (enough or "referrer" not in tally.logged):
+        yield "no referrer is logged, so there are no path trees. Log the Referer header, as the combined format does."
+    if enough and tally.assets < FEW_ASSETS * tally.requests:
+        yield (
+            "almost no assets (styles, scripts, images) are logged, so a browser cannot be known by loading them. "
+            "Turn on logging for static files, or add the logs of the CDN that serves them."
+        )
+    if sign := _sign_of_proxy(tally):
+        yield f"the clients look like a proxy or CDN: {sign}. {_PROXY_CURE}"
+
+
+def _sign_of_proxy(tally: Tally) -> str | None:
+    if tally.forwarded_unused > tally.requests / 2:
+        return "most requests carry X-Forwarded-For from an address that is not trusted"
+    agents = len({agent for _, agent in tally.browsers})
+    addresses = [address for address, _ in tally.browsers if as_ip(address)]
+    if sum(within(address, _PRIVATE) for address in addresses) > len(tally.browsers) / 2:
+        return "most browsers have a private address"
+    # Readers come from all over. Through a CDN, many kinds of browser come from a handful of networks.
+    networks = Counter(ipaddress.ip_network((a, 32 if ":" in a else 16), strict=False) for a in addresses)
+    handful = min(10, agents // 5)
+    if addresses and sum(count for _, count in networks.most_common(handful)) >= 0.85 * len(addresses):
+        return f"{agents:,} kinds of browser come almost wholly from {counted(min(handful, len(networks)), 'network')}"
+    return None

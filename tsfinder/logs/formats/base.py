@@ -1,0 +1,49 @@
+"""What every format provides."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+import pyarrow as pa
+
+from tsfinder.columns import Ints
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Lines that were cut into text fields.
+
+    The names are those of `ingest.fields`, and `peer_ip`, `user`, `protocol` and `ts_end`.
+    """
+
+    rows: Ints
+    columns: dict[str, pa.Array]
+    logged: frozenset[str]
+    """The fields that these lines would have shown, had the request carried them."""
+
+
+@dataclass(frozen=True)
+class Directives:
+    """Lines that belong to the format but record no request, such as headers."""
+
+    rows: Ints
+
+
+@dataclass(frozen=True)
+class Refused:
+    """Lines that are of this format, and broken."""
+
+    rows: Ints
+    reason: str
+
+
+Part = Fields | Directives | Refused
+
+
+class Format(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def cut(self, lines: pa.Array, rows: Ints) -> Iterable[Part]:
+        """The lines that it knows; the others are left for the next format. `rows` are their offsets in the log."""
+        ...

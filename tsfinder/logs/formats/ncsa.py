@@ -1,0 +1,90 @@
+"""The common and combined formats of Apache and nginx, and their usual relatives."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tsfinder.columns import Ints, flags
+from tsfinder.logs.formats.base import Fields, Part, Refused
+from tsfinder.logs.formats.pattern import QUOTED, Columns, PatternFormat
+
+_ADDRESS = r"(?:\d+\.\d+\.\d+\.\d+|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*|unknown)"
+_CHAIN = rf"{_ADDRESS}(?:, ?{_ADDRESS})*"
+_CLIENT_AFTER_HOST = r"(?P<client_ip>[^\s,]*[.:][^\s,]*[^\s,:]|localhost|unix:)"
+_FRONTS = {
+    "": r"(?P<client_ip>[^\s,]+(?:, ?[^\s,]+)*)",
+    "forwarded_": rf"(?P<forwarded_for>-|{_CHAIN}) {_CLIENT_AFTER_HOST}",
+    "vhost_": rf"(?P<host>[^\s,]+) {_CLIENT_AFTER_HOST}",
+}
+# A user name may hold spaces. An identity may not look like an address, or a longer front would shift the columns.
+_IDENTITY = r" +(?:-|[A-Za-z_][\w-]*) +(?P<user>-|[^\s-].*?|-\S.*?) +\[(?P<ts>[^\[\]]{10,40})\] +"
+_RESPONSE = r" +(?P<status>\d{3}|-) +(?P<bytes>\d+|-)"
+_WORD = r'[^\s"]+'
+_EXTRAS = rf'(?: +(?:"{QUOTED}"|{_WORD}(?:"{QUOTED}")?))*'
+_FIRST_EXTRA = rf'(?:(?: +{_WORD})*? +"(?P<header>{_CHAIN})"| +(?P<bare>{_CHAIN}))?'
+_STAMP = r'\[\d\d/\w{3}/\d{4}:[^\]]*\] "'
+
+
+def _with_forwarded_for(columns: Columns) -> Columns:
+    """nginx's stock configuration logs X-Forwarded-For after the agent."""
+    trailing = pc.binary_join_element_wise(columns.pop("header"), columns.pop("bare"), "")
+    return {"forwarded_for": trailing, **columns} if pc.any(pc.not_equal(trailing, "")).as_py() else columns
+
+
+def _combined(kind: str, inside: str, extras: str) -> PatternFormat:
+    request = rf'"(?P<request>{inside})"{_RESPONSE}'
+    headers = rf'(?: +[\d.-]+)* +"(?P<referrer>{inside})" +"(?P<user_agent>{inside})"'
+    pattern = rf"^{_FRONTS[kind]}{_IDENTITY}{request}{headers}{_FIRST_EXTRA}{extras}$"
+    return PatternFormat(f"{kind}combined", pattern, finish=_with_forwarded_for)
+
+
+def _common(kind: str, inside: str) -> PatternFormat:
+    extras = rf'(?: +{_WORD})*(?: +"{QUOTED}"(?: +{_WORD})*)?'
+    return PatternFormat(f"{kind}common", rf'^{_FRONTS[kind]}{_IDENTITY}"(?P<request>{inside})"{_RESPONSE}{extras}$')
+
+
+class PlainCombined:
+    """Combined lines with no escape, user name or extra field: nearly all of a usual log.
+
+    Checking their shape and splitting at quotes is ten times faster than capturing groups.
+    """
+
+    name = "combined"
+    _SHAPE = r'^[^\s,"\\]+ - - \[[^\[\]"\\]{10,40}\] "[^"\\]*" \d{3} (?:\d+|-) "[^"\\]*" "[^"\\]*"(?: "-")?$'
+
+    def cut(self, lines: pa.Array, rows: Ints) -> Iterator[Part]:
+        plain = pc.match_substring_regex(lines, self._SHAPE)
+        if not pc.any(plain).as_py():
+            return
+        quoted = pc.split_pattern(lines.filter(plain), '"', max_splits=6)
+        front, request, response, referrer, agent = (pc.list_element(quoted, index) for index in (0, 1, 2, 3, 5))
+        client_and_time = pc.split_pattern(front, " - - [", max_splits=1)
+        columns = {
+            "client_ip": pc.list_element(client_and_time, 0),
+            "ts": pc.utf8_slice_codeunits(pc.list_element(client_and_time, 1), 0, -2),
+            "request": request,
+            "status": pc.utf8_slice_codeunits(response, 1, 4),
+            "bytes": pc.utf8_slice_codeunits(response, 5, -1),
+            "referrer": referrer,
+            "user_agent": agent,
+        }
+        yield Fields(rows[flags(plain)], columns, frozenset(columns))
+
+
+class RunTogether:
+    """Two writers, or a crash, can leave one line inside another. Read leniently, it would be neither."""
+
+    name = "run together"
+
+    def cut(self, lines: pa.Array, rows: Ints) -> Iterator[Part]:
+        yield Refused(rows[flags(pc.match_substring_regex(lines, f"{_STAMP}.*{_STAMP}"))], "two lines run together")
+
+
+STRICT = (*(_combined(kind, QUOTED, _EXTRAS) for kind in _FRONTS), *(_common(kind, QUOTED) for kind in _FRONTS))
+
+LENIENT = (
+    *(_combined(kind, ".*?", _EXTRAS) for kind in _FRONTS),
+    *(_common(kind, ".*?") for kind in _FRONTS),
+)
+"""For servers that leave quotes unescaped: Apache before 2.0.46, and nginx with `escape=none`."""

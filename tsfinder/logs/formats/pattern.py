@@ -1,0 +1,39 @@
+"""Formats that one regular expression describes. RE2 runs it, in time linear in a line's length."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tsfinder.columns import Ints, flags
+from tsfinder.logs.formats.base import Fields, Part
+from tsfinder.logs.formats.escapes import Unescape, backslashed, unescaped
+
+QUOTED = r'(?:[^"\\]|\\.)*'
+"""The inside of a quoted field."""
+
+Columns = dict[str, pa.Array]
+
+
+@dataclass(frozen=True)
+class PatternFormat:
+    name: str
+    pattern: str
+    """Its named groups are the fields."""
+    unescape: Unescape | None = backslashed
+    finish: Callable[[Columns], Columns] | None = None
+    """Turns groups into fields, where they are not the same."""
+
+    def cut(self, lines: pa.Array, rows: Ints) -> Iterator[Part]:
+        groups = pc.extract_regex(lines, self.pattern)
+        matched = groups.is_valid()
+        if groups.null_count == len(lines):
+            return
+        groups = groups.filter(matched)
+        columns = {field.name: groups.field(field.name) for field in groups.type}
+        if self.unescape:
+            columns = {name: unescaped(column, self.unescape) for name, column in columns.items()}
+        if self.finish:
+            columns = self.finish(columns)
+        yield Fields(rows[flags(matched)], columns, frozenset(columns))

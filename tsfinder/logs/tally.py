@@ -1,0 +1,82 @@
+"""Counting what became of a log's lines, and what its requests show."""
+
+from collections import Counter
+from dataclasses import dataclass, field, fields
+from datetime import date
+from itertools import islice
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tsfinder.columns import distinct, flags
+from tsfinder.logs.parser import Parsed
+from tsfinder.resources import kind_of
+
+MOST_BROWSERS = 5000
+
+
+@dataclass
+class Tally:
+    """lines = requests + rejects + blanks + directives + expired."""
+
+    lines: int = 0
+    requests: int = 0
+    rejects: int = 0
+    blanks: int = 0
+    directives: int = 0
+    expired: int = 0
+    undecodable: int = 0
+    assets: int = 0
+    """Requests for styles, scripts and images."""
+    with_agent: int = 0
+    with_referrer: int = 0
+    forwarded_unused: int = 0
+    """Requests with an X-Forwarded-For that was not believed."""
+    formats: Counter[str] = field(default_factory=Counter)
+    logged: set[str] = field(default_factory=set)
+    days: set[date] = field(default_factory=set)
+    browsers: set[tuple[str, str]] = field(default_factory=set)
+    """A sample of the addresses and agents of those who look like browsers."""
+    first_reject: tuple[str, str] | None = None
+    """Its reason and text."""
+
+    @classmethod
+    def of(cls, parsed: Parsed) -> Self:
+        requests = parsed.requests
+        paths, path_codes = distinct(requests["path"])
+        is_asset = np.array([kind_of(path) in ("style", "script", "image") for path in paths], bool)
+        unbelieved = pc.and_(requests["forwarded_for"].is_valid(), pc.equal(requests["client_ip"], requests["peer_ip"]))
+        agent = requests["user_agent"]
+        like_browser = pc.and_not(pc.starts_with(agent, "Mozilla/"), pc.match_substring(agent, "http"))
+        browsers = requests.select(["client_ip", "user_agent"]).filter(like_browser).drop_null()
+        browsers = browsers.group_by(["client_ip", "user_agent"], use_threads=False).aggregate([])[:MOST_BROWSERS]
+        return cls(
+            lines=parsed.lines,
+            requests=len(requests),
+            rejects=len(parsed.rejects),
+            blanks=parsed.blanks,
+            directives=parsed.directives,
+            expired=parsed.lines - len(requests) - len(parsed.rejects) - parsed.blanks - parsed.directives,
+            undecodable=parsed.undecodable,
+            assets=int(is_asset[path_codes].sum()),
+            with_agent=len(requests) - agent.null_count,
+            with_referrer=len(requests) - requests["referrer"].null_count,
+            forwarded_unused=int(flags(unbelieved).sum()),
+            formats=parsed.formats,
+            logged=set(parsed.logged),
+            days=set(pc.unique(requests["ts"].cast(pa.date32())).to_pylist()),
+            browsers=set(zip(*browsers.to_pydict().values(), strict=True)),
+            first_reject=next(((row["reason"], row["text"]) for row in parsed.rejects[:1].to_pylist()), None),
+        )
+
+    def __iadd__(self, other: Self) -> Self:
+        for counter in (each.name for each in fields(self) if each.type is int):
+            setattr(self, counter, getattr(self, counter) + getattr(other, counter))
+        self.formats += other.formats
+        self.logged |= other.logged
+        self.days |= other.days
+        self.browsers.update(islice(other.browsers, max(0, MOST_BROWSERS - len(self.browsers))))
+        self.first_reject = self.first_reject or other.first_reject
+        return self

@@ -1,0 +1,89 @@
+"""Reading times, as microseconds since 1970 and the offset from UTC that they were written in."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tsfinder.columns import flags, map_distinct
+
+MOMENT = pa.struct({"micros": pa.int64(), "offset": pa.int32()})
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_YEARS = range(1990, 2200)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_CLOCK = (
+    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?(?: ?(?P<half>[AP]M))?"
+    r" ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?[0-5]\d)?)?(?:(?<=\d) [A-Z]{3,5})?"
+)
+_DATES = (
+    r"(?:[a-z]{3}, )?(?P<day>\d\d?)[/ -](?P<month>[a-z]{3})[a-z]{0,6}[/ -](?P<year>\d{4})[: ]",
+    r"(?P<year>\d{4})[-/.]?(?P<month>\d\d?)[-/.]?(?P<day>\d\d?)[T _]",
+    r"(?P<month>[a-z]{3})[a-z]{0,6} (?P<day>\d\d?),? (?P<year>\d{4}),? (?:@ )?",
+    r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4}),? ",
+)
+_WRITTEN = [re.compile(date + _CLOCK, re.IGNORECASE | re.ASCII) for date in _DATES]
+_NUMBER = re.compile(r"\d{9,19}(?:\.\d{1,12})?|\d\.\d{9,18}e\+?\d\d?", re.ASCII)
+_COMMON = r"^\d\d/[A-Za-z]{3}/\d{4}:([01]\d|2[0-3]):[0-5]\d:[0-5]\d [+-]\d{4}$"
+
+
+def read_times(texts: pa.Array, zone: str, pattern: str | None) -> pa.StructArray:
+    """A MOMENT for each text, or null. `zone` applies where the text has no offset."""
+    local = ZoneInfo(zone)
+    if pattern or not len(texts) or not flags(pc.match_substring_regex(texts, _COMMON)).all():
+        return map_distinct(texts, lambda text: read_time(text, local, pattern), MOMENT)
+    # Nearly every time is distinct, but their midnights are few.
+    midnights = pc.binary_replace_slice(texts, 12, 20, "00:00:00")
+    days = map_distinct(midnights, lambda text: read_time(text, local, None), MOMENT)
+    hours, minutes, seconds = (pc.utf8_slice_codeunits(texts, at, at + 2).cast(pa.int64()) for at in (12, 15, 18))
+    clock = (np.asarray(hours) * 3600 + np.asarray(minutes) * 60 + np.asarray(seconds)) * 1_000_000
+    parts = [pc.add(days.field("micros"), clock), days.field("offset")]
+    return pa.StructArray.from_arrays(parts, fields=list(MOMENT), mask=days.is_null())
+
+
+def read_time(text: str | None, zone: ZoneInfo, pattern: str | None) -> tuple[int, int] | None:
+    text = (text or "").strip("[] ")
+    try:
+        moment = _by_pattern(text, pattern) or (_counted(text) if _NUMBER.fullmatch(text) else _written(text))
+    except (ValueError, OverflowError):
+        return None
+    if moment is None or moment.year not in _YEARS:
+        return None
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=zone)
+    return (moment - _EPOCH) // timedelta(microseconds=1), (moment.utcoffset() or timedelta()) // timedelta(seconds=1)
+
+
+def _by_pattern(text: str, pattern: str | None) -> datetime | None:
+    try:
+        return datetime.strptime(text, pattern) if pattern else None
+    except (ValueError, re.error):
+        return None
+
+
+def _counted(text: str) -> datetime:
+    """Seconds, milliseconds, microseconds or nanoseconds: only one of them gives a year in _YEARS."""
+    seconds = Decimal(text)
+    while seconds >= 10**11:
+        seconds /= 1000
+    return _EPOCH + timedelta(microseconds=int(seconds * 1_000_000))
+
+
+def _written(text: str) -> datetime | None:
+    match = next(filter(None, (form.fullmatch(text) for form in _WRITTEN)), None)
+    if not match:
+        return None
+    month = int(match["month"]) if match["month"].isdigit() else _MONTHS.index(match["month"].lower()) + 1
+    hour, second = int(match["hour"]), int(match["second"] or 0)
+    if match["half"]:
+        hour = hour % 12 + 12 * (match["half"].upper() == "PM")
+    micros = int((match["fraction"] or "").ljust(6, "0")[:6])
+    second = 59 if second == 60 else second  # a leap second
+    moment = datetime(int(match["year"]), month, int(match["day"]), hour, int(match["minute"]), second, micros)
+    if not match["zone"]:
+        return moment
+    offset = match["zone"].upper().lstrip("ZUTCGM") or "+00"
+    return moment.replace(tzinfo=datetime.fromisoformat(f"2000-01-01T00:00{offset}").tzinfo)

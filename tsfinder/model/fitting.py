@@ -1,0 +1,147 @@
+"""Training and running the network on one device."""
+
+import os
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn.utils.rnn import PackedSequence
+
+from tsfinder import config
+from tsfinder.columns import Bools, Floats, Ints
+from tsfinder.feature_set import FEATURES
+from tsfinder.model.inputs import UNKNOWN, Inputs
+from tsfinder.model.network import Batch, Detector
+from tsfinder.model.stored import Weights
+
+HIDDEN_FIELD_SHARE = 0.1
+"""In training, each optional log field is hidden from this share of sessions, so that its absence says nothing."""
+
+_SCORING_BATCH = 8192
+_NORM_SAMPLE = 4096
+_FIELDS = ("referrer", "bytes", "status")
+
+
+def choose_device(assigned: str | None, gpus: int) -> str:
+    """`assigned` is the address that a scheduler gave this task, and `gpus` how many CUDA sees."""
+    if not gpus:
+        return "cpu"
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    if assigned and assigned in visible:
+        return f"cuda:{visible.index(assigned)}"
+    # A container that is given only its own GPU sees it as number 0, whatever its address.
+    return f"cuda:{assigned if assigned and assigned.isdigit() and int(assigned) < gpus else 0}"
+
+
+def device_for(setting: str, assigned: str | None) -> str:
+    return choose_device(assigned, torch.cuda.device_count() if setting == "auto" and torch.cuda.is_available() else 0)
+
+
+def initial_weights(settings: config.Model, seed: int) -> Weights:
+    torch.manual_seed(seed)
+    return _weights_of(Detector(settings))
+
+
+class Learner:
+    """A network and one client's sessions, both kept on the device."""
+
+    def __init__(self, settings: config.Model, inputs: Inputs, device: str) -> None:
+        self._network = Detector(settings).to(device)
+        self._inputs, self._device = inputs, device
+        self._features = torch.tensor(inputs.features, device=device)
+        self._steps = torch.tensor(inputs.steps, device=device)
+        self._needs = torch.tensor([[float(f.needs == field) for f in FEATURES] for field in _FIELDS], device=device)
+
+    @property
+    def weights(self) -> Weights:
+        return _weights_of(self._network)
+
+    def load(self, weights: Weights) -> None:
+        state = self._network.state_dict() | {name: torch.tensor(value) for name, value in weights.items()}
+        self._network.load_state_dict(state)
+
+    def fit(
+        self, rows: Ints, is_crawler: Bools, epochs: int, batch_size: int, learning_rate: float, seed: int
+    ) -> float:
+        """Trains on at least two `rows` with a fresh Adam, and returns the mean loss."""
+        torch.manual_seed(seed)
+        random = np.random.default_rng(seed)
+        labels = torch.tensor(is_crawler, dtype=torch.long, device=self._device)
+        optimizer = torch.optim.Adam(self._network.parameters(), learning_rate, fused=True)
+        total = torch.zeros((), device=self._device)
+        # Equal batches, so that none is a single session, which batch norm cannot take.
+        batches = min(-(-len(rows) // batch_size), len(rows) // 2)
+        self._network.train()
+        for _ in range(epochs):
+            for _, chosen, batch in self._batches(np.array_split(random.permutation(rows), batches), hide=True):
+                loss = nn.functional.cross_entropy(self._network(batch), labels[chosen])
+                optimizer.zero_grad()
+                loss.backward()
+                optimizer.step()
+                total += loss.detach() * len(chosen)
+        self._measure_norms(random.permutation(rows)[:_NORM_SAMPLE])
+        return total.item() / (epochs * len(rows))
+
+    @torch.no_grad()
+    def log_odds(self, rows: Ints) -> Floats:
+        """Of being a crawler, for each of `rows`."""
+        self._network.eval()
+        odds = np.zeros(len(self._inputs.lengths))
+        groups = [rows[start : start + _SCORING_BATCH] for start in range(0, len(rows), _SCORING_BATCH)]
+        for ordered, _, batch in self._batches(groups, hide=False):
+            logits = self._network(batch)
+            odds[ordered] = (logits[:, 1] - logits[:, 0]).cpu().numpy()
+        return odds[rows]
+
+    @torch.no_grad()
+    def _measure_norms(self, rows: Ints) -> None:
+        """A few steps with dropout leave running statistics that fit neither these weights nor scoring."""
+        self._network.eval()
+        norms = [module for module in self._network.modules() if isinstance(module, nn.BatchNorm1d)]
+        for norm in norms:
+            norm.train().momentum = 1.0
+        for _, _, batch in self._batches([rows] if norms else [], hide=True):
+            self._network(batch)
+
+    def _batches(self, groups: list[Ints], hide: bool) -> Iterator[tuple[Ints, torch.Tensor, Batch]]:
+        """Each group's rows in batch order, here and on the device, and its batch.
+
+        All indices travel to the device in one copy, so that no step waits for one.
+        """
+        layouts = [self._layout(group) for group in groups]
+        parts = [part for ordered, step, session, _ in layouts for part in (ordered, step, session)]
+        if not parts:
+            return
+        indices = iter(torch.tensor(np.concatenate(parts), device=self._device).split([len(part) for part in parts]))
+        for ordered, _, _, batch_sizes in layouts:
+            chosen, step, session = next(indices), next(indices), next(indices)
+            features = self._features[chosen]
+            if hide:
+                hidden = torch.rand(len(chosen), len(_FIELDS), device=self._device) < HIDDEN_FIELD_SHARE
+                features = features.masked_fill(hidden.float() @ self._needs > 0, UNKNOWN)
+            yield (
+                ordered,
+                chosen,
+                Batch(features, PackedSequence(self._steps[step], torch.tensor(batch_sizes)), session),
+            )
+
+    def _layout(self, rows: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+        """The rows longest first; each packed step's index and session; and the sessions alive at each time."""
+        ordered = rows[np.argsort(-self._inputs.lengths[rows], kind="stable")]
+        alive = np.cumsum(np.bincount(self._inputs.lengths[ordered])[:0:-1])[::-1].copy()
+        time = np.repeat(np.arange(len(alive)), alive)
+        session = np.arange(len(time)) - (np.cumsum(alive) - alive)[time]
+        return ordered, self._inputs.starts[ordered][session] + time, session, alive
+
+
+def scores(settings: config.Model, weights: Weights, inputs: Inputs, device: str = "cpu") -> Floats:
+    """From 0, human, to 1, crawler."""
+    learner = Learner(settings, inputs, device)
+    learner.load(weights)
+    return np.exp(-np.logaddexp(0, -learner.log_odds(np.arange(len(inputs.lengths)))))
+
+
+def _weights_of(network: nn.Module) -> Weights:
+    state = network.state_dict()
+    return {name: value.cpu().numpy().copy() for name, value in state.items() if value.is_floating_point()}

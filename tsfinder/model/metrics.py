@@ -1,0 +1,76 @@
+"""Metrics from counts of scores, so that a client reports aggregates and never a session."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from tsfinder.columns import Bools, Floats, Ints
+
+BINS = 1200
+_LOG_ODDS_RANGE = 12.0
+
+
+def _empty() -> Ints:
+    return np.zeros(BINS, np.int64)
+
+
+@dataclass(frozen=True)
+class ScoreCounts:
+    """Sessions by label and by bin of log-odds. The upper half of the bins scores over 0.5."""
+
+    crawlers: Ints = field(default_factory=_empty)
+    humans: Ints = field(default_factory=_empty)
+    total_loss: float = 0.0
+
+    @classmethod
+    def of(cls, log_odds: Floats, is_crawler: Bools) -> Self:
+        position = np.floor((np.nan_to_num(log_odds) / _LOG_ODDS_RANGE + 1) * BINS / 2)
+        bins = position.clip(0, BINS - 1).astype(np.int64)
+        loss = np.logaddexp(0, np.where(is_crawler, -log_odds, log_odds)).sum()
+        return cls(
+            np.bincount(bins[is_crawler], minlength=BINS), np.bincount(bins[~is_crawler], minlength=BINS), float(loss)
+        )
+
+    def __add__(self, other: "ScoreCounts") -> "ScoreCounts":
+        return ScoreCounts(
+            self.crawlers + other.crawlers, self.humans + other.humans, self.total_loss + other.total_loss
+        )
+
+    @property
+    def sessions(self) -> int:
+        return int(self.crawlers.sum() + self.humans.sum())
+
+    @property
+    def has_both_classes(self) -> bool:
+        return bool(self.crawlers.any() and self.humans.any())
+
+    def confusion(self) -> Ints:
+        """[label, prediction] at a score of 0.5, human first."""
+        return np.array([counts.reshape(2, -1).sum(axis=1) for counts in (self.humans, self.crawlers)])
+
+    def flagged(self) -> tuple[Ints, Ints]:
+        """Crawlers and humans at or above each cut, from the highest cut down."""
+        crawlers, humans = (np.cumsum([0, *counts[::-1]]) for counts in (self.crawlers, self.humans))
+        return crawlers, humans
+
+    def roc(self) -> tuple[Floats, Floats]:
+        """False-positive rate and recall."""
+        crawlers, humans = self.flagged()
+        return humans / humans[-1], crawlers / crawlers[-1]
+
+    def recall_at(self, false_positive_rate: float) -> float:
+        rates, recalls = self.roc()
+        return float(np.interp(false_positive_rate, rates, recalls))
+
+    def summary(self) -> dict[str, float]:
+        """The metrics that these sessions define; crawlers are the positives."""
+        (_, false_alarms), (missed, caught) = self.confusion().tolist()
+        metrics = {"loss": self.total_loss / self.sessions} if self.sessions else {}
+        if caught + missed:
+            metrics["precision"] = caught / max(caught + false_alarms, 1)
+            metrics["recall"] = caught / (caught + missed)
+            metrics["f1"] = 2 * caught / (2 * caught + false_alarms + missed)
+        if self.has_both_classes:
+            metrics["auc"] = float(np.trapezoid(*self.roc()[::-1]))
+        return metrics

@@ -1,0 +1,85 @@
+"""The paper's network: a recurrent cell with additive attention, joined to a whitening residual network.
+
+Shapes are in the names: B sessions, S steps of all of them, H hidden units, F features, W layer width.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
+
+from tsfinder import config
+from tsfinder.feature_set import FEATURES
+
+TEMPORAL_OUTPUTS = 16
+RESIDUAL_LAYERS = 4
+
+_CELLS = {"gru": nn.GRU, "lstm": nn.LSTM, "bilstm": nn.LSTM, "rnn": nn.RNN}
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Sessions from the longest to the shortest. Steps are packed, so padding neither costs nor counts."""
+
+    features_BF: Tensor
+    steps: PackedSequence
+    session_S: Tensor
+    """The session of each packed step."""
+
+
+class TemporalModel(nn.Module):
+    """Equations 1 to 5. The last state is the query, and every step's state a key and a value."""
+
+    def __init__(self, cell: str, hidden_size: int) -> None:
+        super().__init__()
+        self.recurrent = _CELLS[cell](1, hidden_size, bidirectional=cell == "bilstm")
+        size = hidden_size * (1 + self.recurrent.bidirectional)
+        self.query, self.key = nn.Linear(size, size, bias=False), nn.Linear(size, size)
+        self.energy = nn.Linear(size, 1, bias=False)
+        self.output = nn.Linear(size, TEMPORAL_OUTPUTS)
+
+    def forward(self, batch: Batch) -> Tensor:
+        states, last = self.recurrent(batch.steps)
+        state_SH, session_S = states.data, batch.session_S
+        last_BH = torch.cat(tuple(last[0] if isinstance(last, tuple) else last), dim=1)
+        energy_S = self.energy(torch.tanh(self.query(last_BH).index_select(0, session_S) + self.key(state_SH)))[:, 0]
+        # A softmax within each session.
+        zeros_B = energy_S.new_zeros(len(last_BH))
+        top_B = zeros_B.scatter_reduce(0, session_S, energy_S.detach(), "amax", include_self=False)
+        weight_S = torch.exp(energy_S - top_B[session_S])
+        total_BH = torch.zeros_like(last_BH).index_add(0, session_S, weight_S[:, None] * state_SH)
+        return self.output(total_BH / zeros_B.index_add(0, session_S, weight_S)[:, None])
+
+
+class WhiteningLayer(nn.Sequential):
+    """Equations 6 to 8: batch norm and dropout stand in for ICA, and the input is added back."""
+
+    def __init__(self, width: int, dropout: float) -> None:
+        super().__init__(nn.BatchNorm1d(width), nn.Dropout(dropout), nn.Linear(width, width), nn.ReLU())
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input + super().forward(input)
+
+
+class Detector(nn.Module):
+    def __init__(self, settings: config.Model) -> None:
+        super().__init__()
+        self.parts = settings.parts
+        if self.parts != "residual":
+            self.temporal = TemporalModel(settings.cell, settings.hidden_size)
+        if self.parts == "temporal":
+            self.head: nn.Module = nn.Linear(TEMPORAL_OUTPUTS, 2)
+            return
+        self.head = nn.Sequential(
+            nn.Linear(len(FEATURES) + TEMPORAL_OUTPUTS * (self.parts == "both"), settings.width),
+            *(WhiteningLayer(settings.width, settings.dropout) for _ in range(RESIDUAL_LAYERS)),
+            nn.Linear(settings.width, 2),
+        )
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Logits, [B, 2]: human, then crawler."""
+        halves = [] if self.parts == "temporal" else [batch.features_BF]
+        if self.parts != "residual":
+            halves.append(self.temporal(batch))
+        return self.head(torch.cat(halves, dim=1))

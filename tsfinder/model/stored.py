@@ -1,0 +1,82 @@
+"""A model version, and its file. Weights are safetensors and the rest is JSON: nothing is pickled."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from tsfinder import config
+from tsfinder.columns import Floats
+from tsfinder.errors import UserError
+from tsfinder.files import replacing
+from tsfinder.schemas import FORMAT_VERSION
+
+Weights = dict[str, Floats]
+"""A network's parameters and batch-norm statistics, by name."""
+
+_GLOBAL, _SITE = "global", "site/"
+
+
+class Thresholds(BaseModel):
+    """Scores between the two are uncertain."""
+
+    human: float = 0.2
+    crawler: float = 0.8
+
+
+class Card(BaseModel):
+    network: config.Model
+    feature_hash: str
+    thresholds: Thresholds = Thresholds()
+    seen_until: dict[str, datetime]
+    """By site: no session that starts later was used for training or for early stopping."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """Everything that is promoted and rolled back together."""
+
+    card: Card
+    shared: Weights
+    """The global weights."""
+    personal: dict[str, Weights]
+    """By site."""
+
+    def weights_for(self, site: str) -> Weights:
+        return self.personal.get(site, self.shared)
+
+    def save(self, file: Path) -> None:
+        sites = {_SITE + site: weights for site, weights in self.personal.items()}
+        save_weights(file, {_GLOBAL: self.shared, **sites}, self.card.model_dump_json())
+
+    @classmethod
+    def load(cls, file: Path) -> Self:
+        groups, card = load_weights(file)
+        shared = groups.pop(_GLOBAL)
+        return cls(Card.model_validate_json(card), shared, {name.removeprefix(_SITE): groups[name] for name in groups})
+
+
+def save_weights(file: Path, groups: Mapping[str, Weights], record: str) -> None:
+    tensors = {f"{group}/{name}": value for group, weights in groups.items() for name, value in weights.items()}
+    with replacing(file) as draft:
+        draft.write_bytes(save(tensors, {"format_version": str(FORMAT_VERSION), "record": record}))
+
+
+def load_weights(file: Path) -> tuple[dict[str, Weights], str]:
+    groups: dict[str, Weights] = {}
+    try:
+        with safe_open(file, "np") as stored:
+            metadata = stored.metadata()
+            for key in stored.keys():  # noqa: SIM118
+                group, _, name = key.rpartition("/")
+                groups.setdefault(group, {})[name] = stored.get_tensor(key)
+    except SafetensorError as error:
+        raise UserError(f"{file} is damaged: {error}.") from None
+    if int(metadata["format_version"]) > FORMAT_VERSION:
+        raise UserError(f"{file} was written by a newer TS-Finder. Upgrade this one.")
+    return groups, metadata["record"]

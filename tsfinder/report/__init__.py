@@ -1,0 +1,1 @@
+"""What people read: the page, the terminal's summaries and the exports."""

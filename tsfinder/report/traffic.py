@@ -1,0 +1,33 @@
+"""A site's traffic in four groups, from the daily counts of its verdicts."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import date
+
+import pyarrow as pa
+
+from tsfinder.labels.label import CRAWLER
+from tsfinder.model.verdicts import BEHAVIOUR
+
+GROUPS = {"known": "Known crawlers", "undeclared": "Crawlers by behaviour", "human": "Human", "uncertain": "Uncertain"}
+"""Known crawlers are those that a list, /robots.txt or the user's own labels name."""
+
+
+@dataclass
+class Traffic:
+    """Counts by group."""
+
+    sessions: Counter[str] = field(default_factory=Counter)
+    requests: Counter[str] = field(default_factory=Counter)
+    daily_sessions: dict[date, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+
+
+def traffic_by_site(daily: pa.Table) -> dict[str, Traffic]:
+    sites: dict[str, Traffic] = defaultdict(Traffic)
+    for row in daily.sort_by("site").to_pylist():
+        crawlers = "undeclared" if row["basis"] == BEHAVIOUR else "known"
+        group, traffic = crawlers if row["verdict"] == CRAWLER else row["verdict"], sites[row["site"]]
+        traffic.sessions[group] += row["sessions"]
+        traffic.requests[group] += row["requests"]
+        traffic.daily_sessions[row["date"]][group] += row["sessions"]
+    return dict(sites)

@@ -1,0 +1,147 @@
+"""Each Delta table, declared once. docs/tables.md explains the columns."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from tsfinder.feature_set import FEATURE_NAMES
+
+FORMAT_VERSION = 1
+"""Of a workspace: its tables, progress record, checkpoint and models."""
+
+TIME = pa.timestamp("us", "UTC")
+_TEXT, _LONG, _INT, _FLAG, _DATE = pa.string(), pa.int64(), pa.int32(), pa.bool_(), pa.date32()
+
+
+@dataclass(frozen=True)
+class Table:
+    """Partitioned by site alone: statistics on time skip files, and ten sparse years still fit in one file."""
+
+    name: str
+    schema: pa.Schema
+    statistics: tuple[str, ...]
+    """The only columns whose extremes enter Delta's log, which outlives deleted rows. Never personal ones."""
+
+
+SOURCES = Table(
+    # One row is a stretch of a log that has been read. Key: site, source, first_offset.
+    "sources",
+    pa.schema(
+        {
+            "site": _TEXT,
+            "source": _LONG,
+            "first_offset": _LONG,
+            "batch": _LONG,
+            "file": _TEXT,
+            "format": _TEXT,
+            "fields": pa.list_(_TEXT),
+            "provisional": _FLAG,
+            "lines": _LONG,
+            "requests": _LONG,
+            "rejects": _LONG,
+            "blanks": _LONG,
+            "directives": _LONG,
+            "expired": _LONG,
+            "assets": _LONG,
+            "days": pa.list_(_DATE),
+            "start_byte": _LONG,
+            "end_byte": _LONG,
+            "head": _LONG,
+            "marks": pa.list_(pa.struct({"byte": _LONG, "lines": _LONG, "digest": _LONG})),
+            "read_with": _TEXT,
+        }
+    ),
+    ("source", "first_offset", "batch"),
+)
+
+_LINE = {"site": _TEXT, "source": _LONG, "offset": _LONG, "batch": _LONG, "date": _DATE}
+
+REQUESTS = Table(
+    # One row is a line that was read. Key: site, source, offset.
+    "requests",
+    pa.schema(
+        {
+            **_LINE,
+            "ts": TIME,
+            "utc_offset": _INT,
+            "client_ip": _TEXT,
+            "method": _TEXT,
+            "path": _TEXT,
+            "query": _TEXT,
+            "status": _INT,
+            "bytes": _LONG,
+            "referrer": _TEXT,
+            "user_agent": _TEXT,
+            "host": _TEXT,
+            "malformed_request": _FLAG,
+            "request_raw": _TEXT,
+            "agent_logged": _FLAG,
+            "referrer_logged": _FLAG,
+        }
+    ),
+    ("source", "offset", "batch", "date", "ts"),
+)
+
+REJECTS = Table(
+    # One row is a line that could not be read. Key: site, source, offset.
+    "rejects",
+    pa.schema({**_LINE, "file": _TEXT, "line_number": _LONG, "reason": _TEXT, "text": _TEXT}),
+    ("source", "offset", "batch", "date"),
+)
+
+_SESSION = {"site": _TEXT, "session_id": _TEXT, "date": _DATE, "start": TIME, "end": TIME}
+_SESSION_STATISTICS = ("date", "start", "end")
+
+LABEL = pa.struct({"label": _TEXT, "label_source": _TEXT, "crawler_name": _TEXT, "crawler_category": _TEXT})
+
+SESSIONS = Table(
+    # One row is a session, with its label. Key: session_id.
+    "sessions",
+    pa.schema(
+        {
+            **_SESSION,
+            "visitor": _LONG,
+            "client_ip": _TEXT,
+            "user_agent": _TEXT,
+            "requests": _LONG,
+            "bytes": _LONG,
+            **{field.name: field.type for field in LABEL},
+        }
+    ),
+    _SESSION_STATISTICS,
+)
+
+FEATURES = Table(
+    # One row is a session's model input; a session of /robots.txt alone has none. Key: session_id.
+    "features",
+    pa.schema(
+        {
+            **_SESSION,
+            "feature_hash": _TEXT,
+            **dict.fromkeys(FEATURE_NAMES, pa.float64()),
+            "gaps": pa.list_(pa.float32()),
+        }
+    ),
+    _SESSION_STATISTICS,
+)
+
+VERDICTS = Table(
+    # One row is a session's score and verdict. Key: session_id.
+    "verdicts",
+    pa.schema(
+        {
+            **_SESSION,
+            "client_ip": _TEXT,
+            "user_agent": _TEXT,
+            "requests": _LONG,
+            "score": pa.float64(),
+            "verdict": _TEXT,
+            "basis": _TEXT,
+            "identity": _TEXT,
+            "model_version": _INT,
+        }
+    ),
+    _SESSION_STATISTICS,
+)
+
+TABLES = (SOURCES, REQUESTS, REJECTS, SESSIONS, FEATURES, VERDICTS)

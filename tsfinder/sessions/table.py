@@ -1,0 +1,60 @@
+"""One bucket of a site's visitors, as rows that describe their sessions."""
+
+import hashlib
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tsfinder import config, feature_set
+from tsfinder.columns import flags
+from tsfinder.resources import ROBOTS_TXT
+from tsfinder.sessions.features import compute_features
+from tsfinder.sessions.splitting import Sessions, split_sessions
+from tsfinder.sessions.trees import HostsOn
+
+REQUEST_COLUMNS = (
+    *("site", "visitor", "source", "offset", "ts", "utc_offset", "client_ip", "user_agent", "agent_logged"),
+    *("method", "path", "query", "status", "bytes", "referrer", "referrer_logged", "host"),
+)
+"""What this module reads: columns of the requests table, and `visitor`, a hash of what tells visitors apart."""
+
+
+def feature_hash(settings: config.Sessions) -> str:
+    """Names what the features mean. A model can score only features with the hash that it was trained on."""
+    return config.digest(feature_set.REVISION, feature_set.FEATURE_NAMES, settings.gap_minutes, settings.visitor)
+
+
+def sessions_of(requests: pa.Table, settings: config.Sessions) -> Sessions:
+    return split_sessions(requests, settings.gap_minutes * 60)
+
+
+def describe(sessions: Sessions) -> dict[str, pa.Array]:
+    """The columns of the sessions table, without the label."""
+    requests = sessions.requests
+    first = requests.select(["site", "visitor", "client_ip", "user_agent", "ts"]).take(sessions.first)
+    keys = [first[name].to_pylist() for name in ("site", "visitor")]
+    names = (
+        f"{site} {visitor} {start}" for site, visitor, start in zip(*keys, sessions.micros[sessions.first], strict=True)
+    )
+    return {
+        "session_id": pa.array([hashlib.blake2s(name.encode(), digest_size=12).hexdigest() for name in names]),
+        **{name: first[name] for name in ("site", "visitor", "client_ip", "user_agent")},
+        "date": first["ts"].cast(pa.date32()),
+        "start": first["ts"],
+        "end": requests["ts"].take(sessions.last),
+        "requests": pa.array(sessions.sizes),
+        "bytes": pa.array(np.add.reduceat(np.asarray(pc.fill_null(requests["bytes"], 0)), sessions.first)),
+    }
+
+
+def features_of(sessions: Sessions, hosts_on: HostsOn, timezone: str) -> dict[str, pa.Array]:
+    """Feature columns with a row for each session. A session of /robots.txt alone is null throughout.
+
+    That request is a source of labels, so no feature may know of it.
+    """
+    visible, numbers = sessions.only(~flags(pc.equal(sessions.requests["path"], ROBOTS_TXT)))
+    position = np.full(len(sessions.first), -1)
+    position[numbers] = np.arange(len(numbers))
+    rows = pa.array(position, mask=position < 0)
+    return {name: column.take(rows) for name, column in compute_features(visible, hosts_on, timezone).items()}

@@ -1,0 +1,75 @@
+"""Access path trees: which request of a session led to which."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tsfinder.columns import Floats, Ints, distinct
+from tsfinder.sessions.splitting import Sessions
+from tsfinder.sessions.urls import bare_host, split_referrer, url_key
+
+NONE = -1
+
+HostsOn = Callable[[date], frozenset[str]]
+"""The site's own bare hosts on a UTC day."""
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """For each session. As in the paper, a tree is one request with the requests that it referred."""
+
+    trees: Floats
+    widest: Floats
+    single_nodes: Floats
+
+
+def number_urls(requests: pa.Table, hosts_on: HostsOn) -> tuple[Ints, Ints]:
+    """For each request the number of its URL, and that of its referrer if this is a URL of the site; else NONE."""
+    numbers: dict[str, int] = {}
+    query = pc.fill_null(requests["query"], "")
+    urls, url_codes = distinct(pc.binary_join_element_wise(requests["path"], query, "?"))
+    keys = [url and url_key(url.removesuffix("?")) for url in urls]
+    url = np.array([numbers.setdefault(key, len(numbers)) if key else NONE for key in keys], np.int64)[url_codes]
+
+    referrers, referrer_codes = distinct(requests["referrer"])
+    parts = [split_referrer(referrer) or ("", "") for referrer in referrers]
+    referrer = np.array([numbers.get(key, NONE) for _, key in parts], np.int64)[referrer_codes]
+
+    # Whether a referrer is the site's own depends on three things, and few of their combinations occur.
+    from_hosts, from_codes = distinct(pa.array([host for host, _ in parts], pa.string()).take(referrer_codes))
+    hosts, host_codes = distinct(requests["host"])
+    days, day_codes = distinct(requests["ts"].cast(pa.date32()))
+    combined = (from_codes * len(hosts) + host_codes) * len(days) + day_codes
+    _, examples, cases = np.unique(combined, return_index=True, return_inverse=True)
+    own = [
+        from_hosts[source] in hosts_on(days[day]) or from_hosts[source] == bare_host(hosts[host] or "")
+        for source, host, day in zip(from_codes[examples], host_codes[examples], day_codes[examples], strict=True)
+    ]
+    return url, np.where(np.array(own, bool)[cases], referrer, NONE)
+
+
+def find_parents(session: Ints, url: Ints, referrer: Ints) -> Ints:
+    """For each request, the latest earlier one of its session that fetched its referrer; else NONE."""
+    count = len(session)
+    width = int(url.max(initial=0)) + 2
+    _, places = np.unique(
+        np.concatenate([session * width + url + 1, session * width + referrer + 1]), return_inverse=True
+    )
+    fetched, wanted = places[:count], places[count:]
+    ordered = np.sort(fetched * count + np.arange(count))
+    before = np.searchsorted(ordered, wanted * count + np.arange(count)) - 1
+    place, parent = np.divmod(ordered[before], count or 1)
+    return np.where((before >= 0) & (place == wanted) & (referrer != NONE), parent, NONE)
+
+
+def measure(sessions: Sessions, parents: Ints) -> Shapes:
+    children = np.bincount(parents[parents != NONE], minlength=len(parents))
+    return Shapes(
+        trees=sessions.total(children > 0),
+        widest=np.maximum.reduceat(children, sessions.first).astype(np.float64),
+        single_nodes=sessions.total((children == 0) & (parents == NONE)),
+    )

@@ -1,0 +1,91 @@
+"""Reading log files in tasks."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import date
+from typing import Any
+
+import pyarrow as pa
+from pyspark import AccumulatorParam
+from pyspark.sql import DataFrame, SparkSession
+
+from tsfinder.config import Ingest
+from tsfinder.logs.ledger import Stretch, share_out
+from tsfinder.logs.locations import LogFile
+from tsfinder.logs.rows import Outcome, Reading
+from tsfinder.logs.survey import Skipped, Survey, survey_file
+from tsfinder.schemas import REJECTS, REQUESTS, Table
+from tsfinder.spark.tables import spark_schema
+
+_BYTES_PER_TASK = 256 << 20
+"""Of log text, which makes a Parquet file of some 15 MB."""
+
+Outcomes = dict[Any, Outcome]
+
+
+class _Latest(AccumulatorParam[Outcomes]):
+    """Merges by key, so a task that runs twice counts once."""
+
+    def zero(self, value: Outcomes) -> Outcomes:
+        return {}
+
+    def addInPlace(self, value1: Outcomes, value2: Outcomes) -> Outcomes:
+        value1.update(value2)
+        return value1
+
+
+def survey(
+    spark: SparkSession,
+    files: Mapping[str, Sequence[LogFile]],
+    settings: Mapping[str, Ingest],
+    wanted: Mapping[str, dict[int, list[int]]],
+) -> list[tuple[str, Survey | Skipped]]:
+    """What each site's files hold."""
+    context = spark.sparkContext
+    work = sorted(((site, file) for site, own in files.items() for file in own), key=lambda pair: -pair[1].size)
+    tasks = max(1, min(len(work), 2 * context.defaultParallelism))
+    marks = context.broadcast(wanted)
+
+    def survey_all(share: list[tuple[str, LogFile]]) -> list[tuple[str, Survey | Skipped]]:
+        return [(site, found) for site, file in share for found in survey_file(file, settings[site], marks.value[site])]
+
+    return context.parallelize([work[task::tasks] for task in range(tasks)], tasks).flatMap(survey_all).collect()
+
+
+def requests(
+    spark: SparkSession, stretches: Sequence[Stretch], readings: Mapping[str, Reading]
+) -> tuple[DataFrame, Callable[[], Outcomes]]:
+    """The rows, and a function that gives each stretch's outcome once they have been written."""
+    outcomes = spark.sparkContext.accumulator({}, _Latest())
+    rows = _read(spark, stretches, REQUESTS, lambda run: readings[run[0].site].requests(run, outcomes.add))
+    return rows, lambda: outcomes.value
+
+
+def rejects(
+    spark: SparkSession,
+    stretches: Sequence[Stretch],
+    readings: Mapping[str, Reading],
+    outcomes: Outcomes,
+    newest: Mapping[str, date],
+) -> DataFrame:
+    blocks = {key: outcome.rejected_blocks for key, outcome in outcomes.items()}
+    troubled = [stretch for stretch in stretches if blocks[stretch.key]]
+    return _read(
+        spark, troubled, REJECTS, lambda run: readings[run[0].site].rejects(run, blocks, newest.get(run[0].site))
+    )
+
+
+def _read(
+    spark: SparkSession, stretches: Sequence[Stretch], table: Table, read: Callable[[list[Stretch]], Iterable[pa.Table]]
+) -> DataFrame:
+    context = spark.sparkContext
+    tasks = max(context.defaultParallelism, sum(stretch.size for stretch in stretches) // _BYTES_PER_TASK)
+    shares = share_out(stretches, tasks)
+    shared = context.broadcast(shares)
+
+    def read_shares(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for task in (task for batch in batches for task in batch["id"].to_pylist()):
+            for run in shared.value[task]:
+                for rows in read(run):
+                    yield from rows.to_batches()
+
+    return spark.range(len(shares), numPartitions=len(shares) or 1).mapInArrow(read_shares, spark_schema(table.schema))

@@ -1,0 +1,56 @@
+"""Requests to the sessions and features tables, for the times that new requests can affect."""
+
+import logging
+from datetime import timedelta
+
+from tsfinder.config import digest
+from tsfinder.labels.labeller import Labeller
+from tsfinder.schemas import FEATURES, REQUESTS, SESSIONS
+from tsfinder.sessions.table import feature_hash
+from tsfinder.sessions.windows import ALL_TIME, affected_by
+from tsfinder.spark.predicates import overlapping
+from tsfinder.spark.sessionizing import build_sessions, feature_rows
+from tsfinder.stages.batches import settled_progress
+from tsfinder.stages.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+def build_features(workspace: Workspace, labeller: Labeller) -> int | None:
+    """Returns how many sessions were built, or None if all were up to date."""
+    settings, tables = workspace.settings, workspace.tables
+    progress = settled_progress(workspace)
+    progress.require_requests()
+    gap, definitions = timedelta(minutes=settings.sessions.gap_minutes), feature_hash(settings.sessions)
+    built_with = {
+        name: digest(definitions, settings.of_site(name).sessions, labeller.digest) for name in progress.sites
+    }
+    windows = {}
+    for name, site in progress.sites.items():
+        if site.built_with != built_with[name]:
+            # Until this build is whole, the tables match neither the old settings nor the new.
+            windows[name], site.built_with = [ALL_TIME], ""
+        elif site.changed_days:
+            windows[name] = affected_by(site.changed_days, gap, settings.labels.robots_days)
+        site.add_unscored(windows.get(name, []))
+    if not windows:
+        return None
+    log.info("Building sessions, path trees and features")
+    workspace.progress.save(progress)
+
+    existing = None if all(own == [ALL_TIME] for own in windows.values()) else tables.read(SESSIONS)
+    sessions = build_sessions(tables.read(REQUESTS), existing, windows, settings, labeller).persist()
+    try:
+        count = sessions.count()
+        # Sessions go last, because a second attempt starts from them.
+        tables.write(FEATURES, feature_rows(sessions), overlapping(windows))
+        tables.write(SESSIONS, sessions, overlapping(windows))
+    finally:
+        sessions.unpersist()
+
+    for name, site in progress.sites.items():
+        site.changed_days, site.built_with = set(), built_with[name]
+    progress.feature_hash = definitions
+    progress.builds += 1
+    workspace.progress.save(progress)
+    return count

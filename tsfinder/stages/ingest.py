@@ -1,0 +1,128 @@
+"""Log files to the requests, rejects and sources tables, each line exactly once."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tsfinder.errors import UserError
+from tsfinder.logs import advice
+from tsfinder.logs.ledger import Ledger, Plan
+from tsfinder.logs.locations import LogFile
+from tsfinder.logs.rows import Reading, read_with
+from tsfinder.logs.survey import Skipped, Survey
+from tsfinder.logs.tally import Tally
+from tsfinder.schemas import REJECTS, REQUESTS, SOURCES
+from tsfinder.sessions.windows import recent_days
+from tsfinder.spark import reading
+from tsfinder.spark.predicates import from_offsets
+from tsfinder.stages.batches import close_batch, settled_progress
+from tsfinder.stages.progress import OpenBatch, Progress, SiteProgress
+from tsfinder.stages.workspace import Workspace
+from tsfinder.text import counted
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Ingested:
+    """One site's share of an ingest."""
+
+    plan: Plan
+    skipped: list[Skipped]
+    files: dict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    """The new lines of each file."""
+    total: Tally = field(default_factory=Tally)
+
+
+def ingest(workspace: Workspace, files: Mapping[str, Sequence[LogFile]]) -> dict[str, Ingested]:
+    """`files` are by site. Finding nothing is an error only in a workspace that has nothing."""
+    progress = settled_progress(workspace)
+    sources = workspace.tables.rows(SOURCES)
+    log.info("Reading %s", counted(sum(map(len, files.values())), "file"))
+    results = _plan(workspace, files, sources)
+    if any(result.plan.stretches for result in results.values()):
+        _write(workspace, progress, sources, results)
+    elif not sources:
+        skipped = [each for result in results.values() for each in result.skipped]
+        if example := max(skipped, key=lambda each: each.damaged, default=None):
+            raise UserError(f"No access log among {counted(len(skipped), 'file')}. {example.name}: {example.reason}")
+        raise UserError("No files were found there. Give a log file, a folder or a glob.")
+    for site, result in results.items():
+        _warn(workspace, site, result)
+    return results
+
+
+def _plan(
+    workspace: Workspace, files: Mapping[str, Sequence[LogFile]], sources: list[dict[str, Any]]
+) -> dict[str, Ingested]:
+    spark = workspace.tables.spark
+    settings = {site: workspace.settings.of_site(site).ingest for site in files}
+    ledgers = {
+        site: Ledger(site, (r for r in sources if r["site"] == site), read_with(settings[site])) for site in files
+    }
+    found = reading.survey(spark, files, settings, {site: ledger.wanted_marks() for site, ledger in ledgers.items()})
+    results = {}
+    for site, ledger in ledgers.items():
+        own = sorted((each for name, each in found if name == site), key=lambda each: each.name)
+        plan = ledger.plan((each for each in own if isinstance(each, Survey)), spark.sparkContext.defaultParallelism)
+        results[site] = Ingested(plan, [each for each in own if isinstance(each, Skipped)])
+    return results
+
+
+def _write(
+    workspace: Workspace, progress: Progress, sources: list[dict[str, Any]], results: dict[str, Ingested]
+) -> None:
+    tables = workspace.tables
+    stretches = [stretch for result in results.values() for stretch in result.plan.stretches]
+    replaced = [(site, *each) for site, result in results.items() for each in result.plan.replaced]
+    batch = OpenBatch(number=1 + max((row["batch"] for row in sources), default=0), replaced=replaced)
+    sites = {site: progress.sites.setdefault(site, SiteProgress()) for site in results}
+    readings = {
+        site: Reading(workspace.settings.of_site(site).ingest, batch.number, own.expired_before)
+        for site, own in sites.items()
+    }
+    progress.open_batch = batch
+    workspace.progress.save(progress)
+
+    requests, get_outcomes = reading.requests(tables.spark, stretches, readings)
+    tables.write(REQUESTS, requests)
+    outcomes = get_outcomes()
+    new = [readings[stretch.site].source_row(stretch, outcomes[stretch.key].tally) for stretch in stretches]
+    for stretch in stretches:
+        results[stretch.site].files[stretch.name] += outcomes[stretch.key].tally
+        results[stretch.site].total += outcomes[stretch.key].tally
+    if any(row["rejects"] for row in new) or tables.version(REJECTS) is None:
+        days = {site: own.days | results[site].total.days for site, own in sites.items()}
+        newest = {site: recent_days(own, 1, None)[1] for site, own in days.items() if own}
+        tables.write(REJECTS, reading.rejects(tables.spark, stretches, readings, outcomes, newest))
+
+    gives_way_from = {(site, source): offset for site, source, offset in replaced}
+    kept = []
+    for row in [*sources, *new]:
+        superseded = row["first_offset"] >= gives_way_from.get((row["site"], row["source"]), float("inf"))
+        if superseded or row["batch"] == batch.number:
+            sites[row["site"]].changed_days.update(row["days"])
+        if not superseded or row["batch"] == batch.number:
+            kept.append(row)
+    workspace.progress.save(progress)
+    tables.write(SOURCES, tables.frame(SOURCES, new), from_offsets(replaced, "first_offset") if replaced else None)
+    close_batch(workspace, progress, kept)
+
+
+def _warn(workspace: Workspace, site: str, result: Ingested) -> None:
+    for skipped in result.skipped:
+        if skipped.damaged:
+            log.warning("%s was not read: %s", skipped.name, skipped.reason)
+    for name, lines in result.plan.edited:
+        log.warning(
+            "%s repeats a known log for at least %s, then differs. The rest counts as new.",
+            name,
+            counted(lines, "line"),
+        )
+    for name, tally in result.files.items():
+        for warning in advice.about_file(tally, workspace.settings.of_site(site).ingest):
+            log.warning("%s: %s", name, warning)
+    for warning in advice.about_site(result.total):
+        log.warning("%s: %s", site, warning)

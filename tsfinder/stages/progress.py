@@ -1,0 +1,94 @@
+"""What each stage still has to do, kept beside the tables.
+
+A stage records work for the next one before it commits, and crosses off its own after. A crash in between only
+repeats work that is safe to repeat.
+"""
+
+import json
+from datetime import date
+
+from pydantic import BaseModel
+from pyspark.sql import SparkSession
+
+from tsfinder.errors import UserError
+from tsfinder.schemas import FORMAT_VERSION
+from tsfinder.sessions.windows import DAY, Window, merged, midnight, recent_days
+from tsfinder.spark.folder import Folder
+from tsfinder.stages.workspace import check_format
+
+
+class SiteProgress(BaseModel):
+    days: set[date] = set()
+    """UTC days that have had requests."""
+    raw_bytes: int = 0
+    half_blind: bool = False
+    """Its logs show no referrers, or no assets."""
+    changed_days: set[date] = set()
+    """For features to take up."""
+    built_with: str = ""
+    """A hash of the settings and label sources behind its sessions."""
+    unscored: list[Window] = []
+    expired_before: date | None = None
+
+    def add_unscored(self, windows: list[Window]) -> None:
+        self.unscored = merged([*self.unscored, *windows])
+
+    def recent(self, days: int, as_of: date | None) -> Window:
+        first, last = recent_days(self.days, days, as_of)
+        return Window(midnight(first), midnight(last) + DAY - DAY.resolution)
+
+
+class OpenBatch(BaseModel):
+    """An ingest that has begun to write."""
+
+    number: int
+    replaced: list[tuple[str, int, int]]
+    """Site, source and first offset of the rows that it supersedes."""
+
+
+class Progress(BaseModel):
+    format_version: int = FORMAT_VERSION
+    sites: dict[str, SiteProgress] = {}
+    open_batch: OpenBatch | None = None
+    feature_hash: str = ""
+    builds: int = 0
+    """How often the sessions have changed."""
+    scored_with: int | None = None
+    """The model version."""
+
+    def require_requests(self) -> None:
+        if not self.sites:
+            raise UserError("The workspace has no requests yet. Run `tsfinder ingest LOGS` first.")
+
+    def require_sessions(self) -> None:
+        self.require_requests()
+        if any(site.changed_days or not site.built_with for site in self.sites.values()):
+            raise UserError("Some requests have no sessions yet. Run `tsfinder features` first.")
+
+    def require_verdicts(self) -> None:
+        self.require_sessions()
+        if any(site.unscored for site in self.sites.values()):
+            raise UserError("Some sessions have no verdict yet. Run `tsfinder score` first.")
+
+
+class ProgressFile:
+    """Each save is a new numbered file, because not every file system can replace one atomically."""
+
+    def __init__(self, spark: SparkSession, tables_root: str) -> None:
+        self._root = tables_root
+        self._folder = Folder(spark, f"{tables_root.rstrip('/')}/_progress")
+
+    def load(self) -> Progress:
+        names = self._folder.names(".json")
+        if not names:
+            return Progress()
+        content = json.loads(self._folder.read(names[-1]))
+        check_format(content["format_version"], self._root)
+        return Progress.model_validate(content)
+
+    def save(self, progress: Progress) -> None:
+        older = self._folder.names(".json")
+        number = int(older[-1].removesuffix(".json")) + 1 if older else 1
+        self._folder.add(f"{number:012}.json", progress.model_dump_json().encode())
+        for name in older:
+            self._folder.remove(name)

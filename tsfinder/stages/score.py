@@ -1,0 +1,82 @@
+"""Sessions to verdicts, under the champion. It logs drift to MLflow."""
+
+import logging
+from dataclasses import dataclass
+from datetime import date
+
+from tsfinder.errors import UserError
+from tsfinder.report.drift import feature_drift, verdict_drift
+from tsfinder.report.traffic import Traffic, traffic_by_site
+from tsfinder.schemas import FEATURES, SESSIONS, VERDICTS
+from tsfinder.sessions.windows import ALL_TIME
+from tsfinder.spark import scoring, summaries
+from tsfinder.spark.predicates import overlapping
+from tsfinder.stages.batches import settled_progress
+from tsfinder.stages.progress import Progress
+from tsfinder.stages.workspace import Workspace
+from tsfinder.tracking.registry import Registry
+from tsfinder.tracking.runs import recording
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Scored:
+    version: int | None
+    traffic: dict[str, Traffic]
+    """Of the whole workspace."""
+
+
+def score(workspace: Workspace, as_of: date | None, everything: bool = False) -> Scored:
+    """Scores new sessions. A new champion also scores the recent days again; a first or an older one, all days."""
+    tables = workspace.tables
+    progress = settled_progress(workspace)
+    progress.require_sessions()
+    registry = Registry(workspace.store)
+    version = registry.champion()
+    model = registry.load(version) if version else None
+    if model and model.card.feature_hash != progress.feature_hash:
+        raise UserError(
+            f"Model version {version} was trained on other feature definitions or session settings than the "
+            "features table has. Run `tsfinder train`, or restore the settings and run `tsfinder features`."
+        )
+    if everything or version != progress.scored_with:
+        newer = not everything and 0 < (progress.scored_with or 0) < (version or 0)
+        for site in progress.sites.values():
+            site.add_unscored([site.recent(workspace.settings.training.window_days, as_of) if newer else ALL_TIME])
+        progress.scored_with = version
+        workspace.progress.save(progress)
+
+    windows = {name: site.unscored for name, site in progress.sites.items() if site.unscored}
+    if windows:
+        log.info("Scoring sessions")
+        due = overlapping(windows)
+        half_blind = [name for name, site in progress.sites.items() if site.half_blind]
+        sessions, features = tables.read(SESSIONS).where(due), tables.read(FEATURES).where(due)
+        tables.write(VERDICTS, scoring.verdicts(sessions, features, model, version, half_blind), due)
+    scored = Scored(version, traffic_by_site(summaries.daily_verdicts(tables.read(VERDICTS))))
+    if windows:
+        _log_drift(workspace, progress, scored, as_of)
+        for site in progress.sites.values():
+            site.unscored = []
+        workspace.progress.save(progress)
+    return scored
+
+
+def _log_drift(workspace: Workspace, progress: Progress, scored: Scored, as_of: date | None) -> None:
+    days = workspace.settings.training.window_days
+    windows = {name: [site.recent(days, as_of)] for name, site in progress.sites.items()}
+    newest = {name: window.end.date() for name, [window] in windows.items()}
+    rows = summaries.feature_moments(workspace.tables.read(FEATURES), windows, newest).to_pylist()
+    moments = {(row["site"], row["newest"]): row for row in rows}
+    metrics = {}
+    for site, traffic in scored.traffic.items():
+        shares = verdict_drift(traffic, windows[site][0].start.date(), newest[site])
+        metrics |= {f"verdicts/{site}/{name}": value for name, value in shares.items()}
+        if (site, True) in moments and (site, False) in moments:
+            shifts = feature_drift(moments[site, True], moments[site, False])
+            metrics |= {f"feature_drift/{site}/{name}": value for name, value in shifts.items()}
+            metrics[f"largest_feature_drift/{site}"] = max(map(abs, shifts.values()))
+    with recording(workspace.store, "score", f"score to {max(newest.values())}") as run:
+        run.log_params({"model_version": scored.version, "delta.verdicts_version": workspace.tables.version(VERDICTS)})
+        run.log_metrics(metrics)

@@ -1,0 +1,83 @@
+"""A workspace: its folder, its lock, and the services that stages need, each started on first use."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+
+from tsfinder.config import Settings
+from tsfinder.errors import UserError
+from tsfinder.files import replacing
+from tsfinder.schemas import FORMAT_VERSION
+
+if TYPE_CHECKING:
+    from tsfinder.spark.tables import Tables
+    from tsfinder.stages.progress import ProgressFile
+    from tsfinder.tracking.store import Store
+
+
+class Workspace:
+    def __init__(self, path: Path, settings: Settings, create: bool = False) -> None:
+        self.path, self.settings = path.expanduser().resolve(), settings
+        self.report_file = self.path / "report.html"
+        self.checkpoint_file = self.path / "checkpoint.safetensors"
+        self.spark_log = self.path / "spark.log"
+        marker = self.path / "workspace.json"
+        if marker.exists():
+            try:
+                check_format(json.loads(marker.read_bytes())["format_version"], path)
+            except (ValueError, KeyError, TypeError):
+                raise UserError(f"{marker} is damaged: it should be JSON with a format_version.") from None
+        elif create or settings.storage.tables:  # with the tables elsewhere, a driver may start on an empty disk
+            self.path.mkdir(parents=True, exist_ok=True)
+            with replacing(marker) as draft:
+                draft.write_text(json.dumps({"format_version": FORMAT_VERSION}) + "\n")
+        else:
+            raise UserError(f"There is no workspace at {path}. Start with `tsfinder run LOGS`, or give --workspace.")
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """The operating system holds this lock, and frees it however the process ends."""
+        lock = FileLock(self.path / "lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise UserError(f"Another tsfinder is writing to {self.path}. Wait for it to finish.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @cached_property
+    def tables(self) -> "Tables":
+        from tsfinder.spark.session import start_spark
+        from tsfinder.spark.tables import Tables
+
+        return Tables(start_spark(self.settings.spark, self.spark_log), self._tables_root)
+
+    @cached_property
+    def progress(self) -> "ProgressFile":
+        from tsfinder.stages.progress import ProgressFile
+
+        return ProgressFile(self.tables.spark, self._tables_root)
+
+    @cached_property
+    def store(self) -> "Store":
+        from tsfinder.tracking.store import open_store
+
+        return open_store(self.path, self.settings.storage)
+
+    @property
+    def _tables_root(self) -> str:
+        root = self.settings.storage.tables or str(self.path / "tables")
+        # With its scheme, a local path stays local on a cluster whose default file system is HDFS.
+        return root if ":/" in root else f"file:{Path(root).expanduser().absolute()}"
+
+
+def check_format(version: int, where: object) -> None:
+    if version > FORMAT_VERSION:
+        raise UserError(f"{where} has format version {version}, and this TS-Finder knows {FORMAT_VERSION}. Upgrade it.")

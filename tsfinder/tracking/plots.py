@@ -1,0 +1,67 @@
+"""Plots of a model's test results, by site."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from tsfinder.model.metrics import ScoreCounts
+
+_MOST_SITES = 10
+"""As many as there are distinct colours."""
+
+
+def roc(tested: Mapping[str, ScoreCounts]) -> Figure:
+    figure, axes = _square("ROC on each site's latest sessions", "False-positive rate", "Recall")
+    axes.plot([0, 1], [0, 1], color="0.8", linestyle=":")
+    for site, counts in _largest(tested):
+        axes.plot(*counts.roc(), label=f"{site} (AUC {counts.summary()['auc']:.3f})")
+    return _with_legend(figure, axes)
+
+
+def precision_recall(tested: Mapping[str, ScoreCounts]) -> Figure:
+    figure, axes = _square("Precision and recall on each site's latest sessions", "Recall", "Precision")
+    for site, counts in _largest(tested):
+        crawlers, humans = counts.flagged()
+        any_flagged = crawlers + humans > 0
+        crawlers, humans = crawlers[any_flagged], humans[any_flagged]
+        axes.plot(
+            crawlers / crawlers[-1], crawlers / (crawlers + humans), label=f"{site} (F1 {counts.summary()['f1']:.3f})"
+        )
+    return _with_legend(figure, axes)
+
+
+def confusion(tested: Mapping[str, ScoreCounts]) -> Figure:
+    counts = sum(tested.values(), ScoreCounts()).confusion()
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    figure = Figure((5.5, 4.8), layout="constrained")
+    axes = figure.subplots()
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    axes.set(title="All sites' latest sessions, cut at 0.5", xlabel="Predicted", ylabel="Label")
+    axes.set_xticks([0, 1], ["human", "crawler"])
+    axes.set_yticks([0, 1], ["human", "crawler"])
+    for (row, column), share in np.ndenumerate(shares):
+        colour = "white" if share > 0.6 else "black"
+        axes.text(column, row, f"{counts[row, column]:,}\n{share:.1%}", ha="center", va="center", color=colour, size=13)
+    return figure
+
+
+def _largest(tested: Mapping[str, ScoreCounts]) -> Iterator[tuple[str, ScoreCounts]]:
+    usable = [site for site, counts in tested.items() if counts.has_both_classes]
+    for site in sorted(sorted(usable, key=lambda site: -tested[site].sessions)[:_MOST_SITES]):
+        yield site.replace("$", r"\$"), tested[site]
+
+
+def _square(title: str, x: str, y: str) -> tuple[Figure, Axes]:
+    figure = Figure((8, 5), layout="constrained")
+    axes = figure.subplots()
+    axes.set(title=title, xlabel=x, ylabel=y, xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
+    axes.grid(color="0.92")
+    return figure, axes
+
+
+def _with_legend(figure: Figure, axes: Axes) -> Figure:
+    if axes.get_legend_handles_labels()[0]:
+        figure.legend(loc="outside right center", frameon=False)
+    return figure

@@ -1,0 +1,116 @@
+"""Model versions, and the alias that says which one scores."""
+
+import tempfile
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version as installed
+from pathlib import Path
+
+from mlflow.exceptions import MlflowException
+
+from tsfinder.errors import UserError
+from tsfinder.model.stored import Model
+from tsfinder.tracking.store import Store
+
+CHAMPION = "champion"
+MODEL_FILE = "model.safetensors"
+
+
+@dataclass(frozen=True)
+class Version:
+    number: int
+    run_id: str
+    created: datetime
+    job: str
+    """The hash of the data and settings that it was trained on."""
+    outcome: str
+    """Why it was promoted or not. Empty until that is decided."""
+    replaced: int | None
+    """The champion before it."""
+
+
+class Registry:
+    def __init__(self, store: Store) -> None:
+        self._client, self._name = store.client, store.name
+
+    def versions(self) -> list[Version]:
+        """Oldest first."""
+        found = [
+            Version(
+                number=int(entry.version),
+                run_id=entry.run_id or "",
+                created=datetime.fromtimestamp(entry.creation_timestamp / 1000, UTC),
+                job=entry.tags.get("job", ""),
+                outcome=entry.tags.get("outcome", ""),
+                replaced=int(entry.tags["replaced"]) if "replaced" in entry.tags else None,
+            )
+            for entry in self._client.search_model_versions(f"name = '{self._name}'")
+        ]
+        return sorted(found, key=lambda version: version.number)
+
+    def champion(self) -> int | None:
+        aliases = self._aliases()
+        return int(aliases[CHAMPION]) if aliases and CHAMPION in aliases else None
+
+    def load(self, number: int) -> Model:
+        """Reads the weights directly: scoring runs no code from the store."""
+        run_id = self._client.get_model_version(self._name, str(number)).run_id or ""
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                file = self._client.download_artifacts(run_id, f"model/artifacts/{MODEL_FILE}", folder)
+            except (MlflowException, OSError):
+                raise UserError(f"The file of model version {number} is missing from MLflow's artifacts.") from None
+            return Model.load(Path(file))
+
+    def register(self, model: Model, run_id: str, job: str) -> int:
+        """The run's version, which is created unless an interrupted attempt already did."""
+        from mlflow import pyfunc
+
+        if earlier := [version for version in self.versions() if version.run_id == run_id]:
+            return earlier[0].number
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            model.save(folder / MODEL_FILE)
+            pyfunc.save_model(
+                str(folder / "model"),
+                python_model=str(Path(__file__).with_name("pyfunc_model.py")),
+                artifacts={"model": str(folder / MODEL_FILE)},
+                pip_requirements=[f"{package}=={installed(package)}" for package in ("tsfinder", "mlflow")],
+            )
+            self._client.log_artifacts(run_id, str(folder / "model"), "model")
+        if self._aliases() is None:
+            self._client.create_registered_model(self._name, description="Scores web sessions: 0 human, 1 crawler.")
+        source = f"{self._client.get_run(run_id).info.artifact_uri}/model"
+        return int(self._client.create_model_version(self._name, source, run_id, {"job": job}).version)
+
+    def decide(self, number: int, promote: bool, outcome: str) -> None:
+        if promote and (former := self.champion()) != number:
+            if former:
+                self._tag(number, "replaced", str(former))
+            self._client.set_registered_model_alias(self._name, CHAMPION, str(number))
+        self._tag(number, "outcome", outcome)
+
+    def roll_back(self, to: int | None) -> tuple[int, int]:
+        """Gives the alias to version `to`, else to the champion before this one. Returns the old and the new."""
+        current, versions = self.champion(), {version.number: version for version in self.versions()}
+        if current is None:
+            raise UserError("There is no model yet. `tsfinder run` or `tsfinder train` makes one.")
+        target = to or versions[current].replaced
+        if target is None:
+            raise UserError(f"Version {current} is the first champion, so there is none to go back to.")
+        if target not in versions:
+            raise UserError(f"There is no model version {target}. `tsfinder model list` shows them.")
+        self._client.set_registered_model_alias(self._name, CHAMPION, str(target))
+        return current, target
+
+    def _tag(self, number: int, key: str, value: str) -> None:
+        self._client.set_model_version_tag(self._name, str(number), key, value)
+
+    def _aliases(self) -> dict[str, str] | None:
+        """None if no model has been registered."""
+        try:
+            return dict(self._client.get_registered_model(self._name).aliases)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None

@@ -1,0 +1,87 @@
+"""Recording a run."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from matplotlib.figure import Figure
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
+from mlflow.exceptions import MlflowException
+
+from tsfinder.config import Settings, digest
+from tsfinder.tracking.store import Store
+
+# The other settings can hold addresses, host names or credentials.
+_LOGGED_SECTIONS: Any = {
+    "sessions": {"gap_minutes", "visitor", "timezone"},
+    **dict.fromkeys(("labels", "model", "training", "federated", "retention"), True),
+}
+
+
+class Run:
+    def __init__(self, store: Store, run_id: str) -> None:
+        self._client, self.id = store.client, run_id
+        self._info = store.client.get_run(run_id).info
+
+    def log_settings(self, settings: Settings) -> None:
+        sections = settings.model_dump(mode="json", include=_LOGGED_SECTIONS)
+        self.log_params({f"{section}.{key}": value for section, own in sections.items() for key, value in own.items()})
+
+    def log_params(self, params: Mapping[str, object]) -> None:
+        """A resumed run keeps the values that it began with."""
+        logged = self._client.get_run(self.id).data.params
+        self._client.log_batch(self.id, params=[Param(key, str(params[key])) for key in params if key not in logged])
+
+    def log_table_read(self, name: str, uri: str, version: int | None) -> None:
+        self.log_params({f"delta.{name}_version": version})
+        source = json.dumps({"path": uri, "delta_table_version": version})
+        dataset = Dataset(name, digest(uri, version), "delta_table", source)
+        self._client.log_inputs(self.id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])])
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:
+        # The time follows from the step, so a round that is run again after a crash is not recorded twice.
+        time = self._info.start_time + step
+        self._client.log_batch(self.id, [Metric(_key(key), value, time, step) for key, value in metrics.items()])
+
+    def log_figure(self, name: str, figure: Figure) -> None:
+        self._client.log_figure(self.id, figure, f"plots/{name}.png", save_kwargs={"dpi": 110})
+
+    def tag(self, key: str, value: str) -> None:
+        self._client.set_tag(self.id, _key(key), value)
+
+    def describe(self, markdown: str) -> None:
+        self.tag("mlflow.note.content", markdown)
+
+
+@contextmanager
+def recording(store: Store, stage: str, name: str, resume: str | None = None) -> Iterator[Run]:
+    """A new run, or the one to resume if the store still has it. Runs that a killed process left open are closed."""
+    client = store.client
+    for left_open in client.search_runs([store.experiment_id], f"status = 'RUNNING' AND tags.stage = '{stage}'"):
+        if left_open.info.run_id != resume:
+            client.set_terminated(left_open.info.run_id, "KILLED")
+    if resume and _exists(store, resume):
+        client.update_run(resume, status="RUNNING")
+        run = Run(store, resume)
+    else:
+        run = Run(store, client.create_run(store.experiment_id, tags={"stage": stage}, run_name=name).info.run_id)
+    try:
+        yield run
+    except BaseException:
+        client.set_terminated(run.id, "FAILED")
+        raise
+    client.set_terminated(run.id)
+
+
+def _exists(store: Store, run_id: str) -> bool:
+    try:
+        return bool(store.client.get_run(run_id).info.lifecycle_stage == "active")
+    except MlflowException:
+        return False
+
+
+def _key(name: str) -> str:
+    """Site names may hold characters that MLflow refuses."""
+    return re.sub(r"[^\w./ -]|(?<![^/])\.", "_", name)[:250]

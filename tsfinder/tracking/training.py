@@ -1,0 +1,76 @@
+"""What a training run shows in MLflow."""
+
+from collections.abc import Iterable, Mapping
+from statistics import fmean
+
+from tsfinder import text
+from tsfinder.federated.rounds import Round
+from tsfinder.federated.state import Standing
+from tsfinder.model.metrics import ScoreCounts
+from tsfinder.tracking import plots
+from tsfinder.tracking.runs import Run
+
+_COLUMNS = ("precision", "recall", "f1", "auc")
+
+
+def mean_metrics(counts: Iterable[ScoreCounts]) -> dict[str, float]:
+    """Each metric's mean over those that define it."""
+    summaries = [each.summary() for each in counts]
+    names = dict.fromkeys(name for summary in summaries for name in summary)
+    return {name: fmean(summary[name] for summary in summaries if name in summary) for name in names}
+
+
+def log_round(run: Run, done: Round) -> None:
+    updates, standing = done.updates, done.state.standing
+    metrics = {
+        "round/train_loss": fmean(update.loss for update in updates.values()),
+        "round/learning_rate": done.learning_rate,
+        "round/clients": len(updates),
+        "round/clients_left_out": len(done.left_out),
+        "bytes/exchanged": standing.bytes_exchanged,
+        **_under("validation/personal_", mean_metrics(update.personal for update in updates.values())),
+        **_under("validation/global_", mean_metrics(update.shared for update in updates.values())),
+    }
+    for client, update in updates.items():
+        own = {name: value for name, value in update.personal.summary().items() if name in ("loss", "f1")}
+        metrics |= _under(f"client/{client.name}/", {"train_loss": update.loss, **_under("validation_", own)})
+        if update.gpu is not None:
+            run.tag(f"gpu/{client.name}", f"assigned {update.gpu}, trained on {update.device}")
+    run.log_metrics(metrics, standing.round)
+    run.tag("devices", ", ".join(sorted({update.device for update in updates.values()})))
+    for client, reason in done.left_out.items():
+        run.tag(f"left_out/round_{standing.round}/{client.name}", reason)
+
+
+def log_test(run: Run, tested: Mapping[str, ScoreCounts], standing: Standing, raw_bytes: int, outcome: str) -> None:
+    metrics = {"bytes/raw_logs": float(raw_bytes), **_under("test/site_mean_", mean_metrics(tested.values()))}
+    for site, counts in tested.items():
+        metrics |= _under(f"test_by_site/{site}/", {"sessions": counts.sessions, **counts.summary()})
+    run.log_metrics(metrics, standing.round)
+    run.log_figure("roc", plots.roc(tested))
+    run.log_figure("precision_recall", plots.precision_recall(tested))
+    run.log_figure("confusion", plots.confusion(tested))
+    rows = [_row(site, f"{counts.sessions:,}", counts.summary()) for site, counts in tested.items()]
+    lines = [
+        f"**{outcome}** It has the weights of round {standing.best_round} of {standing.round}. The rounds exchanged "
+        f"{text.size(standing.bytes_exchanged)} of weights; the logs hold {text.size(raw_bytes)}.",
+        "",
+        "Agreement with the labels on each site's latest sessions, at a score of 0.5:",
+        "",
+        "| Site | Sessions | Precision | Recall | F1 | AUC |",
+        "|---|--:|--:|--:|--:|--:|",
+        *rows[:50],  # MLflow cuts a description at 8,000 characters
+        _row("Mean of sites", "", mean_metrics(tested.values())),
+    ]
+    run.describe("\n".join(lines))
+
+
+def _row(name: str, sessions: str, metrics: Mapping[str, float]) -> str:
+    inert = "".join(c if c.isalnum() or c in " .-" else f"&#{ord(c)};" for c in name)
+    return (
+        f"| {inert} | {sessions} | " + " | ".join(f"{metrics[k]:.3f}" if k in metrics else "" for k in _COLUMNS) + " |"
+    )
+
+
+def _under(prefix: str, metrics: Mapping[str, float]) -> dict[str, float]:
+    return {prefix + name: value for name, value in metrics.items()}
