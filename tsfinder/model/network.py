@@ -11,6 +11,7 @@ from torch.nn.utils.rnn import PackedSequence
 
 from tsfinder import config
 from tsfinder.feature_set import FEATURES
+from tsfinder.model.cpu_gru import run_gru
 
 TEMPORAL_OUTPUTS = 16
 RESIDUAL_LAYERS = 4
@@ -40,9 +41,7 @@ class TemporalModel(nn.Module):
         self.output = nn.Linear(size, TEMPORAL_OUTPUTS)
 
     def forward(self, batch: Batch) -> Tensor:
-        states, last = self.recurrent(batch.steps)
-        state_SH, session_S = states.data, batch.session_S
-        last_BH = torch.cat(tuple(last[0] if isinstance(last, tuple) else last), dim=1)
+        (state_SH, last_BH), session_S = self._states(batch.steps), batch.session_S
         energy_S = self.energy(torch.tanh(self.query(last_BH).index_select(0, session_S) + self.key(state_SH)))[:, 0]
         # A softmax within each session.
         zeros_B = energy_S.new_zeros(len(last_BH))
@@ -50,6 +49,12 @@ class TemporalModel(nn.Module):
         weight_S = torch.exp(energy_S - top_B[session_S])
         total_BH = torch.zeros_like(last_BH).index_add(0, session_S, weight_S[:, None] * state_SH)
         return self.output(total_BH / zeros_B.index_add(0, session_S, weight_S)[:, None])
+
+    def _states(self, steps: PackedSequence) -> tuple[Tensor, Tensor]:
+        if isinstance(self.recurrent, nn.GRU) and steps.data.is_cpu:
+            return run_gru(self.recurrent, steps)
+        states, last = self.recurrent(steps)
+        return states.data, torch.cat(tuple(last[0] if isinstance(last, tuple) else last), dim=1)
 
 
 class WhiteningLayer(nn.Sequential):
