@@ -55,7 +55,7 @@ class Storage(Section):
     """Root of the Delta tables: a folder, or any URI that Spark takes. By default `tables` in the workspace."""
     tracking_uri: str | None = None
     """MLflow's tracking URI. By default the SQLite store `mlflow.db` in the workspace."""
-    name: str = Field("tsfinder", pattern=r"^[\w-]+$")
+    name: str = Field(default="tsfinder", pattern=r"^[\w-]+$")
     """Name of the MLflow experiment and registered model. Workspaces that share a store need one each."""
 
 
@@ -89,7 +89,7 @@ class SiteSessions(Section):
 
 
 class Sessions(SiteSessions):
-    gap_minutes: float = Field(30, gt=0, le=1440)
+    gap_minutes: float = Field(default=30, gt=0, le=1440)
     """A longer pause ends a session."""
     visitor: Literal["address_and_agent", "address"] = "address_and_agent"
     """What tells visitors apart."""
@@ -102,7 +102,7 @@ class Labels(Section):
     """A browscap.csv, as one more list of crawlers."""
     robots_txt: Literal["visitor", "address", "off"] = "visitor"
     """Whom a request for /robots.txt marks as a crawler."""
-    robots_days: int = Field(30, ge=0, le=36500)
+    robots_days: int = Field(default=30, ge=0, le=36500)
     """For how many days after its own that request counts."""
 
 
@@ -117,16 +117,16 @@ class Model(Section):
     """Size of the recurrent state."""
     width: Positive = 64
     """Width of the residual layers."""
-    dropout: float = Field(0.3, ge=0, lt=1)
+    dropout: float = Field(default=0.3, ge=0, lt=1)
     """Dropout in the residual layers."""
 
 
 class Training(Section):
     balance: Literal["none", "1:1", "1:1.5", "1:2"] = "none"
     """Rarer class to commoner class, in training data only."""
-    test_share: float = Field(0.3, gt=0, lt=1)
+    test_share: float = Field(default=0.3, gt=0, lt=1)
     """Each site's latest sessions, kept for testing."""
-    validation_share: float = Field(0.1, gt=0, lt=1)
+    validation_share: float = Field(default=0.1, gt=0, lt=1)
     """The sessions just before those, kept for early stopping."""
     min_per_class: Positive = 20
     """A site with fewer crawler or fewer human sessions to train on is left out."""
@@ -134,7 +134,7 @@ class Training(Section):
     """A client with more sessions uses a sample of about this many."""
     window_days: Positive = 28
     """Once a model exists, training uses this many recent days."""
-    false_positive_rate: float = Field(0.01, gt=0, lt=1)
+    false_positive_rate: float = Field(default=0.01, gt=0, lt=1)
     """The rate at which a new model's recall is compared with the champion's."""
     device: Literal["auto", "cpu"] = "auto"
     """`auto` takes the GPU that Spark assigned, else a local GPU, else the CPU."""
@@ -149,7 +149,7 @@ class Training(Section):
 class Federated(Section):
     rounds: Positive = 30
     """The most rounds to run."""
-    patience: int = Field(6, ge=0)
+    patience: int = Field(default=6, ge=0)
     """Stop after this many rounds without a better validation loss. 0 never stops early."""
     clients_per_site: Positive = 1
     """Splits each site's visitors into this many clients."""
@@ -157,21 +157,21 @@ class Federated(Section):
     """How many clients are drawn for a round. By default all."""
     local_epochs: Positive = 2
     """Passes that a client makes over its data in a round."""
-    batch_size: int = Field(256, ge=2)
+    batch_size: int = Field(default=256, ge=2)
     """Sessions in a step."""
-    learning_rate: float = Field(0.005, gt=0)
+    learning_rate: float = Field(default=0.005, gt=0)
     """Adam's rate in the first round."""
-    learning_rate_decay: float = Field(0.95, gt=0, le=1)
+    learning_rate_decay: float = Field(default=0.95, gt=0, le=1)
     """The rate is multiplied by this after each round."""
-    global_share: float = Field(0.5, ge=0, le=1)
+    global_share: float = Field(default=0.5, ge=0, le=1)
     """Equation 10: the global weights' share in a client's starting point. 1 is FedAvg; 0 trains alone."""
     weighting: Literal["equal", "samples"] = "equal"
     """Equation 9's plain mean, or one weighted by training sessions."""
-    retries: int = Field(1, ge=0)
+    retries: int = Field(default=1, ge=0)
     """How often a failed client is tried again within a round."""
-    quorum: float = Field(0.5, gt=0, le=1)
+    quorum: float = Field(default=0.5, gt=0, le=1)
     """The share of a round's clients that must succeed."""
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
     """The same seed, data and settings give the same weights on a CPU."""
 
 

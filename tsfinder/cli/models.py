@@ -53,7 +53,8 @@ def ui(options: Options, port: int) -> None:
 
     store = workspace.store
     click.echo(
-        f"In a few seconds, open http://127.0.0.1:{port}/#/experiments/{store.experiment_id}/runs  (Ctrl-C stops it)"
+        f"In a few seconds, open http://127.0.0.1:{port}/#/experiments/{store.experiment_id}/runs?workflowType=machine_learning"
+        "  (Ctrl-C stops it)"
     )
     serve_ui(store, port)
 

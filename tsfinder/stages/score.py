@@ -69,7 +69,7 @@ def _log_drift(workspace: Workspace, progress: Progress, scored: Scored, as_of: 
     newest = {name: window.end.date() for name, [window] in windows.items()}
     rows = summaries.feature_moments(workspace.tables.read(FEATURES), windows, newest).to_pylist()
     moments = {(row["site"], row["newest"]): row for row in rows}
-    metrics = {}
+    metrics: dict[str, float] = {}
     for site, traffic in scored.traffic.items():
         shares = verdict_drift(traffic, windows[site][0].start.date(), newest[site])
         metrics |= {f"verdicts/{site}/{name}": value for name, value in shares.items()}

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-from mlflow.pyfunc import PythonModel, PythonModelContext
+from mlflow.pyfunc.model import PythonModel, PythonModelContext
 
 from tsfinder.feature_set import FEATURE_NAMES
 from tsfinder.model.stored import Model
 from tsfinder.model.verdicts import score_by_site
 
 
-class Scorer(PythonModel):  # type: ignore[misc]
+class Scorer(PythonModel):
     _skip_type_hint_validation = True
 
     def load_context(self, context: PythonModelContext) -> None:

@@ -57,8 +57,7 @@ def log_test(run: Run, tested: Mapping[str, ScoreCounts], standing: Standing, ra
         "",
         "Agreement with the labels on each site's latest sessions, at a score of 0.5:",
         "",
-        "| Site | Sessions | Precision | Recall | F1 | AUC |",
-        "|---|--:|--:|--:|--:|--:|",
+        f"    {'Site':<24}{'Sessions':>10}{'Precision':>10}{'Recall':>10}{'F1':>10}{'AUC':>10}",
         *rows[:50],  # MLflow cuts a description at 8,000 characters
         _row("Mean of sites", "", mean_metrics(tested.values())),
     ]
@@ -66,10 +65,9 @@ def log_test(run: Run, tested: Mapping[str, ScoreCounts], standing: Standing, ra
 
 
 def _row(name: str, sessions: str, metrics: Mapping[str, float]) -> str:
-    inert = "".join(c if c.isalnum() or c in " .-" else f"&#{ord(c)};" for c in name)
-    return (
-        f"| {inert} | {sessions} | " + " | ".join(f"{metrics[k]:.3f}" if k in metrics else "" for k in _COLUMNS) + " |"
-    )
+    """Indented, so that Markdown takes it as it is."""
+    figures = (f"{metrics[key]:.3f}" if key in metrics else "" for key in _COLUMNS)
+    return f"    {text.shortened(name, 23):<24}" + "".join(f"{cell:>10}" for cell in (sessions, *figures))
 
 
 def _under(prefix: str, metrics: Mapping[str, float]) -> dict[str, float]:

@@ -1,0 +1,59 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from tests.driving import MONDAY
+from tsfinder.config import Model as Network
+from tsfinder.feature_set import FEATURE_NAMES
+from tsfinder.model.fitting import initial_weights
+from tsfinder.model.stored import Card, Model
+from tsfinder.model.verdicts import judge
+from tsfinder.schemas import SESSIONS
+
+NETWORK = Network(parts="temporal")
+
+
+def always(log_odds):
+    weights = initial_weights(NETWORK, 0)
+    return weights | {"head.weight": weights["head.weight"] * 0, "head.bias": np.float32([0, log_odds])}
+
+
+def verdict(model, label="human", source="unlisted", site="a", half_blind=()):
+    row = {"site": site, "start": MONDAY, "label": label, "label_source": source}
+    features = pa.array([{"site": site, **dict.fromkeys(FEATURE_NAMES, 1.0), "gaps": [0.0]}])
+    sessions = pa.Table.from_pylist([row], SESSIONS.schema).append_column("features", features)
+    [judged] = judge(sessions, model, 1, half_blind).to_pylist()
+    return judged["verdict"], judged["basis"]
+
+
+def model(shared, **personal):
+    card = Card(network=NETWORK, feature_hash="", seen_until={})
+    return Model(card, always(shared), {site: always(odds) for site, odds in personal.items()})
+
+
+@pytest.mark.parametrize(
+    ("odds", "label", "source", "expected"),
+    [
+        (5, "human", "override", ("human", "override")),
+        (-5, "crawler", "override", ("crawler", "override")),
+        (-5, "crawler", "counter", ("crawler", "declared")),
+        (-5, "crawler", "robots_txt", ("crawler", "robots_txt")),
+        (5, "human", "unlisted", ("crawler", "behaviour")),
+        (-5, None, None, ("human", "behaviour")),
+        (0, "human", "unlisted", ("uncertain", "behaviour")),
+    ],
+)
+def test_labels_come_before_the_score(odds, label, source, expected):
+    assert verdict(model(odds), label, source) == expected
+
+
+def test_without_a_model_the_unlisted_are_uncertain():
+    assert verdict(None) == ("uncertain", "none")
+
+
+def test_a_site_uses_its_own_weights_and_a_new_site_the_global_ones():
+    assert [verdict(model(5, a=-5), site=site)[0] for site in "ab"] == ["human", "crawler"]
+
+
+def test_other_sites_weights_do_not_convict_where_the_log_is_half_blind():
+    assert [verdict(model(5, a=5), site=site, half_blind="ab")[0] for site in "ab"] == ["crawler", "uncertain"]

@@ -1,0 +1,52 @@
+"""Reading files as ingest does, and building features from them, without Spark."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from tsfinder.config import Ingest, Sessions
+from tsfinder.logs import lines
+from tsfinder.logs.formats.detect import detect
+from tsfinder.logs.ledger import Ledger
+from tsfinder.logs.locations import find_files
+from tsfinder.logs.parser import parse
+from tsfinder.logs.reader import read_run
+from tsfinder.logs.survey import Skipped, Survey, survey_file
+from tsfinder.logs.tally import Tally
+from tsfinder.sessions import table
+
+
+@dataclass
+class Read:
+    requests: list
+    rejects: list
+    tally: Tally
+    skipped: list
+
+
+def read(path, **given):
+    settings = Ingest(**given)
+    found = [each for file in find_files(str(path)) for each in survey_file(file, settings, {})]
+    result = Read([], [], Tally(), [each for each in found if isinstance(each, Skipped)])
+    for stretch in Ledger("site", [], "").plan([each for each in found if isinstance(each, Survey)], 1).stretches:
+        for _, offset, block in read_run([stretch]):
+            parsed = parse(block, offset, stretch.formats, settings)
+            result.requests += parsed.requests.to_pylist()
+            result.rejects += parsed.rejects.to_pylist()
+            result.tally += Tally.of(parsed)
+    return result
+
+
+def sessions_from(log_lines):
+    """With visitors numbered by address and agent."""
+    block = "".join(log_lines).encode()
+    requests = parse(block, 0, detect(lines.split(block, "utf-8")[0], Ingest(), []), Ingest()).requests
+    numbers = {}
+    keys = zip(requests["client_ip"].to_pylist(), requests["user_agent"].to_pylist(), strict=True)
+    requests = requests.append_column("visitor", pa.array([numbers.setdefault(key, len(numbers)) for key in keys]))
+    requests = requests.append_column("site", pa.repeat("site", len(requests)))
+    return table.sessions_of(requests.append_column("source", pa.repeat(0, len(requests))), Sessions())
+
+
+def features_from(log_lines, hosts=("site.example",), timezone="UTC"):
+    return pa.table(table.features_of(sessions_from(log_lines), lambda _: frozenset(hosts), timezone))

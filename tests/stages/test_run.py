@@ -1,0 +1,139 @@
+"""The whole job, on generated logs."""
+
+import csv
+import json
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+from tests.driving import GOOGLEBOT, QUICK, Product, line, write
+from tsfinder.model.verdicts import score_by_site
+
+HOSTILE = "=cmd|<script>alert(1)</script>\\x1b[2J\\n"
+
+
+@pytest.fixture(scope="module")
+def demo(spark, tmp_path_factory):
+    product = Product(tmp_path_factory.mktemp("demo") / "a work space")
+    product.result = product("demo", *QUICK, "--set", "federated.clients_per_site=2")
+    return product
+
+
+def test_it_says_what_it_did(demo):
+    out, requests = demo.result.stdout, len(demo.rows("requests"))
+    assert "These logs are generated" in out
+    assert f"Read {requests:,} lines = {requests:,} requests + 0 rejects + 0 blanks + 0 directives" in out
+    assert "Model version 1 is now the champion" in out
+    assert "tsfinder ui" in out
+    assert "Round 3 of at most 3" in demo.result.stderr
+    assert "Warning" not in demo.result.stderr
+
+
+def test_every_session_has_a_verdict_from_its_sites_weights(demo):
+    verdicts = {row["session_id"]: row for row in demo.rows("verdicts")}
+    features, model = demo.delta("features").to_pyarrow_table(), demo.model(1)
+
+    assert list(verdicts) == [row["session_id"] for row in demo.rows("sessions")]
+    assert {row["model_version"] for row in verdicts.values()} == {1}
+    assert model.personal.keys() == {"demo-blog", "demo-docs", "demo-shop"}
+    stored = [verdicts[session]["score"] for session in features["session_id"].to_pylist()]
+    assert stored == pytest.approx(list(score_by_site(features, model)), abs=1e-5)
+    kinds = Counter((row["verdict"], row["basis"]) for row in verdicts.values())
+    assert kinds["human", "behaviour"] > kinds["crawler", "declared"] > kinds["crawler", "behaviour"] > 0
+
+
+def test_the_mlflow_run(demo):
+    [run] = demo.runs("train")
+    client, params, metrics = demo.store.client, run.data.params, run.data.metrics
+
+    assert run.info.status == "FINISHED"
+    assert (params["federated.rounds"], params["model.cell"], params["delta.features_version"]) == ("3", "gru", "0")
+    for key in (
+        "round/train_loss",
+        "validation/global_f1",
+        "validation/personal_auc",
+        "client/demo-blog/1/validation_loss",
+    ):
+        assert sorted(metric.step for metric in client.get_metric_history(run.info.run_id, key)) == [1, 2, 3]
+    assert metrics["bytes/raw_logs"] == sum(file.stat().st_size for file in demo.workspace.glob("generated-logs/*/*"))
+    assert metrics["bytes/exchanged"] == 3 * 6 * 3 * sum(array.nbytes for array in demo.model(1).shared.values())
+    assert metrics["test/site_mean_f1"] > 0.85
+    assert metrics["test_by_site/demo-blog/sessions"] == pytest.approx(0.3 * 1400, abs=3)
+    plots = {Path(entry.path).name for entry in client.list_artifacts(run.info.run_id, "plots")}
+    assert plots == {"roc.png", "precision_recall.png", "confusion.png"}
+
+
+def test_nothing_from_the_logs_reaches_mlflow_and_nothing_is_pickled(demo):
+    files = [demo.workspace / "mlflow.db", *(file for file in demo.workspace.glob("artifacts/**/*") if file.is_file())]
+    for file in files:
+        assert file.suffix not in (".pkl", ".pt", ".pth")
+        assert not any(marker in file.read_bytes() for marker in (b"3fff:", b"Googlebot", b"/articles/"))
+
+
+def test_the_model_loads_through_pyfunc_in_another_process(demo, tmp_path):
+    features = demo.delta("features").to_pyarrow_table()[:50]
+    pq.write_table(features, tmp_path / "features.parquet")
+    program = (
+        "import json, mlflow, pandas\n"
+        "model = mlflow.pyfunc.load_model('models:/tsfinder@champion')\n"
+        "print(json.dumps(model.predict(pandas.read_parquet('features.parquet'))['score'].tolist()))"
+    )
+    environment = {"MLFLOW_TRACKING_URI": demo.store.uri, "MLFLOW_DISABLE_TELEMETRY": "true", "HOME": str(tmp_path)}
+
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=environment)
+
+    assert json.loads(printed) == pytest.approx(list(score_by_site(features, demo.model(1))), abs=1e-5)
+
+
+def test_exports_have_every_session_in_each_format(demo, tmp_path):
+    for extension in ("csv", "parquet", "jsonl"):
+        demo("export", "sessions", "--output", tmp_path / f"sessions.{extension}")
+    expected = {row["session_id"]: row["verdict"] for row in demo.rows("verdicts")}
+
+    from_csv = list(csv.DictReader((tmp_path / "sessions.csv").read_text().splitlines()))
+    from_json = map(json.loads, (tmp_path / "sessions.jsonl").read_text().splitlines())
+
+    for rows in (from_csv, from_json, pq.read_table(tmp_path / "sessions.parquet").to_pylist()):
+        assert {row["session_id"]: row["verdict"] for row in rows} == expected
+    assert {"site", "client_ip", "user_agent", "start", "end", "requests", "score", "basis", "identity"} < from_csv[
+        0
+    ].keys()
+    assert from_csv[0]["start"].startswith("2026-03-02T")
+
+
+def test_running_it_again_changes_nothing(demo):
+    before = [demo.delta(name).version() for name in ("requests", "sessions", "verdicts")]
+
+    out = demo("demo", *QUICK, "--set", "federated.clients_per_site=2").stdout
+
+    assert "No new lines" in out
+    assert "Nothing has changed since model version 1" in out
+    assert [demo.delta(name).version() for name in ("requests", "sessions", "verdicts")] == before
+
+
+def test_a_small_dirty_log_gets_list_verdicts_and_inert_output(product, tmp_path):
+    lines = [line(agent=GOOGLEBOT), "\n", "# moved\n", "junk \x1b[2J\n", line(1, agent=HOSTILE), line(2, "/robots.txt")]
+    log = write(tmp_path / "access\x1b.log", lines)
+
+    result = product("run", log, "--site", "O'Neil's ${site} é")
+    product("export", "sessions", "--output", tmp_path / "sessions.csv")
+
+    assert "6 lines = 3 requests + 1 reject + 1 blank + 1 directive" in result.stdout
+    assert "verdicts come from agent lists and /robots.txt alone" in result.stderr
+    assert "\\x1b[2J" in result.stderr
+    [reject] = product.rows("rejects")
+    assert (reject["file"], reject["line_number"], reject["text"]) == (str(log), 4, "junk \x1b[2J")
+    assert "no known format" in reject["reason"]
+    rows = list(csv.DictReader((tmp_path / "sessions.csv").read_text().splitlines()))
+    assert [(row["verdict"], row["basis"], row["score"]) for row in rows] == [
+        ("crawler", "declared", ""),
+        ("uncertain", "none", ""),
+        ("crawler", "robots_txt", ""),
+    ]
+    assert rows[1]["user_agent"] == "'" + HOSTILE
+    assert "O&#39;Neil" in (product.workspace / "report.html").read_text()
+    assert product.runs("train") == []
