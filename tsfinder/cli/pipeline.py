@@ -25,6 +25,7 @@ def _with_input(command: Command) -> Command:
 def _find_input(
     options: Options, logs: tuple[str, ...], site: str | None, sites: str | None
 ) -> dict[str, list["LogFile"]]:
+    from tsfinder.logs.formats.custom import custom_formats
     from tsfinder.logs.locations import find_files, find_sites
 
     if bool(logs) == bool(sites) or (sites and site):
@@ -37,6 +38,7 @@ def _find_input(
     for name in places:
         if not name.strip() or not name.isprintable() or "/" in name or len(name) > 100:
             raise UserError(f"{name!r} cannot name a site. Use up to 100 printable characters, without a slash.")
+        custom_formats(options.settings.of_site(name).ingest.log_format)  # a mistake in it shows before Spark starts
     own = f"{options.path.expanduser().resolve()}/"  # a workspace inside the log folder is not a log
     return {
         name: sorted({file for place in where for file in find_files(place) if not file.uri.startswith(own)})

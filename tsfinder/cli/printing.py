@@ -11,6 +11,7 @@ from tsfinder.cli.common import DEFAULT_WORKSPACE
 from tsfinder.text import counted, printable
 
 if TYPE_CHECKING:
+    from tsfinder.logs.survey import Skipped
     from tsfinder.logs.tally import Tally
     from tsfinder.stages.ingest import Ingested
     from tsfinder.stages.score import Scored
@@ -62,9 +63,13 @@ def ingested(results: Mapping[str, "Ingested"]) -> None:
             )
         if not (result.files or result.plan.known):
             say(f"  {site}: no logs were found.")
-        for skipped in result.skipped:
-            say(f"  Skipped {skipped.name}: {skipped.reason}")
+        for each in result.skipped:
+            say(f"  {skipped(each)}")
     say()
+
+
+def skipped(file: "Skipped") -> str:
+    return printable(f"Skipped {file.name}: {file.reason}")
 
 
 def trained(result: "Trained") -> None:

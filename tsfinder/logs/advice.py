@@ -2,11 +2,13 @@
 
 import ipaddress
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tsfinder.config import Ingest
 from tsfinder.logs.addresses import as_ip, within
+from tsfinder.logs.formats import custom
 from tsfinder.logs.strangers import explain_reject
+from tsfinder.logs.survey import Skipped
 from tsfinder.logs.tally import Tally
 from tsfinder.text import counted
 
@@ -24,6 +26,12 @@ _PRIVATE = [
 _PROXY_CURE = "Log X-Forwarded-For and list the proxies in ingest.trusted_proxies, or use the proxy's own logs."
 
 
+def nothing_readable(skipped: Sequence[Skipped]) -> str:
+    if example := max(skipped, key=lambda each: each.damaged, default=None):
+        return f"No access log among {counted(len(skipped), 'file')}. {example.name}: {example.reason}"
+    return "No files were found there. Give a log file, a folder or a glob."
+
+
 def about_file(tally: Tally, settings: Ingest) -> Iterator[str]:
     if tally.first_reject and tally.rejects >= MANY_REJECTS * tally.lines:
         example = explain_reject(*tally.first_reject, settings)
@@ -33,7 +41,7 @@ def about_file(tally: Tally, settings: Ingest) -> Iterator[str]:
             f"{counted(tally.undecodable, 'line')} had bytes that are not valid {settings.encoding.upper()}; "
             "each became U+FFFD. If the file has another encoding, such as cp1252, set ingest.encoding."
         )
-    if settings.log_format and tally.requests and "ingest.log_format" not in tally.formats:
+    if custom.custom_formats(settings.log_format) and tally.requests and custom.NAME not in tally.formats:
         yield f"no line fits ingest.log_format, so it was read as {tally.formats.most_common(1)[0][0]}."
 
 

@@ -96,8 +96,10 @@ def _targets(fields: Fields, column: Column) -> dict[str, pa.Array]:
     """From the request line, else from the parts that the format logs one by one."""
     line = fields.columns.get("request", column("request"))
     url = pc.coalesce(column("url"), column("path"))
-    has_line = pc.or_(column("request").is_valid(), url.is_null())
-    parts = pc.if_else(has_line, map_distinct(line, read_request_line, TARGET), map_distinct(url, read_url, TARGET))
+    parts = map_distinct(line, read_request_line, TARGET)
+    if url.null_count < len(url):
+        line_is_no_use = pc.and_(parts.field("malformed"), url.is_valid())
+        parts = pc.if_else(line_is_no_use, map_distinct(url, read_url, TARGET), parts)
     part = partial(pc.struct_field, parts)
     query = pc.replace_substring_regex(column("query"), r"^\?", "")
     return {

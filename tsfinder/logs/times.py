@@ -27,7 +27,8 @@ _DATES = (
     r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4}),? ",
 )
 _WRITTEN = [re.compile(date + _CLOCK, re.IGNORECASE | re.ASCII) for date in _DATES]
-_NUMBER = re.compile(r"\d{9,19}(?:\.\d{1,12})?|\d\.\d{9,18}e\+?\d\d?", re.ASCII)
+# A capital E is a spreadsheet's, which has rounded the time away.
+_NUMBER = re.compile(r"\d{9,19}(?:\.\d{1,12})?|\d\.\d{1,18}e\+?\d\d?", re.ASCII)
 _COMMON = r"^\d\d/[A-Za-z]{3}/\d{4}:([01]\d|2[0-3]):[0-5]\d:[0-5]\d [+-]\d{4}$"
 
 

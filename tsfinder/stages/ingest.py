@@ -45,10 +45,7 @@ def ingest(workspace: Workspace, files: Mapping[str, Sequence[LogFile]]) -> dict
     if any(result.plan.stretches for result in results.values()):
         _write(workspace, progress, sources, results)
     elif not sources:
-        skipped = [each for result in results.values() for each in result.skipped]
-        if example := max(skipped, key=lambda each: each.damaged, default=None):
-            raise UserError(f"No access log among {counted(len(skipped), 'file')}. {example.name}: {example.reason}")
-        raise UserError("No files were found there. Give a log file, a folder or a glob.")
+        raise UserError(advice.nothing_readable([each for result in results.values() for each in result.skipped]))
     for site, result in results.items():
         _warn(workspace, site, result)
     return results

@@ -7,13 +7,35 @@ import pyarrow as pa
 
 from tsfinder.config import Ingest
 from tsfinder.logs.formats import ncsa
+from tsfinder.logs.formats.aws_alb import AWS_ALB
 from tsfinder.logs.formats.base import Fields, Format
+from tsfinder.logs.formats.custom import custom_formats
+from tsfinder.logs.formats.delimited import Delimited
+from tsfinder.logs.formats.json_lines import JsonLines
+from tsfinder.logs.formats.w3c import W3c
 
 
 def detect(sample: pa.Array, settings: Ingest, layouts: Sequence[tuple[int, str]]) -> tuple[Format, ...]:
-    """The formats to try on each line, best first. The others catch a change of format within the file."""
-    ranked = sorted(ncsa.STRICT, key=lambda format: -_fits(format, sample))
-    return (ncsa.PlainCombined(), *ranked, ncsa.RunTogether(), *ncsa.LENIENT)
+    """The formats to try on each line, best first. The later ones catch a change of format within the file.
+
+    `layouts` are the offset and text of the file's `#Fields` lines.
+    """
+    fits = {format: _fits(format, sample) for format in (*ncsa.STRICT, AWS_ALB)}
+    given = custom_formats(settings.log_format)
+    # A damaged line of the user's format must not pass for a whole one of another.
+    if given and max(_fits(format, sample) for format in given) >= max(1, *fits.values()):
+        return given
+    if not layouts and not any(fits.values()) and (table := Delimited.find(sample, settings.fields)):
+        return (table,)
+    return (
+        *given,
+        ncsa.PlainCombined(),
+        *sorted(fits, key=lambda format: -fits[format]),
+        JsonLines(sample, settings.fields),
+        *([W3c(layouts)] if layouts else []),
+        ncsa.RunTogether(),
+        *ncsa.LENIENT,
+    )
 
 
 def _fits(format: Format, sample: pa.Array) -> int:

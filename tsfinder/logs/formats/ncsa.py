@@ -11,7 +11,7 @@ from tsfinder.logs.formats.pattern import QUOTED, Columns, PatternFormat
 
 _ADDRESS = r"(?:\d+\.\d+\.\d+\.\d+|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*|unknown)"
 _CHAIN = rf"{_ADDRESS}(?:, ?{_ADDRESS})*"
-_CLIENT_AFTER_HOST = r"(?P<client_ip>[^\s,]*[.:][^\s,]*[^\s,:]|localhost|unix:)"
+_CLIENT_AFTER_HOST = r"(?P<client_ip>[^\s,]*[.:][^\s,]*[^\s,:]|[0-9A-Fa-f:]*::|localhost|unix:)"
 _FRONTS = {
     "": r"(?P<client_ip>[^\s,]+(?:, ?[^\s,]+)*)",
     "forwarded_": rf"(?P<forwarded_for>-|{_CHAIN}) {_CLIENT_AFTER_HOST}",

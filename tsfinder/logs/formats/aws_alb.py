@@ -1,0 +1,21 @@
+"""The logs of AWS load balancers. AWS appends fields over time, and escapes quotes by no stated rule."""
+
+import pyarrow.compute as pc
+
+from tsfinder.logs.formats.pattern import Columns, PatternFormat
+
+_FRONT = (
+    r"^(?:[a-z0-9]+ )?(?P<ts_end>\d{4}-\S+) \S+ (?P<client_ip>\S+):\d+ \S+(?: [\d.-]+){3}"
+    r' (?P<status>\d{3}|-) \S+ \S+ (?P<bytes>\d+|-) "(?P<request>.*?)" "(?P<user_agent>.*?)" [\w-]+ (?:TLS\S+|SSL\S+|-)'
+)
+_BACK = r'(?: (?:arn:\S+|-) "[^"]*"(?: "[^"]*" "[^"]*" \S+ (?P<ts>\d{4}-\S+|-))?(?: .*)?)?$'
+
+
+def _with_start(columns: Columns) -> Columns:
+    """The line begins with the time of the response. That of the request comes later, if at all."""
+    return columns | {
+        "ts": pc.if_else(pc.greater(pc.binary_length(columns["ts"]), 1), columns["ts"], columns["ts_end"])
+    }
+
+
+AWS_ALB = PatternFormat("aws_alb", _FRONT + _BACK, finish=_with_start)

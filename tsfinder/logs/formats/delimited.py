@@ -1,0 +1,77 @@
+"""CSV and its relatives, with a header and one record a line."""
+
+import csv
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from tsfinder.columns import Ints
+from tsfinder.config import MappedField
+from tsfinder.logs.formats import keys
+from tsfinder.logs.formats.base import Directives, Part, Refused
+
+HEADER_WITHIN = 30
+"""Lines. A spreadsheet may have a title above it."""
+
+_NULLS = frozenset(["NULL", "null", "\\N", "N/A", "n/a", "NA", "NaN", "None", "#N/A"])
+
+
+@dataclass(frozen=True)
+class Delimited:
+    delimiter: str
+    header: tuple[str, ...]
+    columns: dict[str, int]
+    name = "csv"
+
+    @classmethod
+    def find(cls, sample: pa.Array, mapping: Mapping[MappedField, str]) -> Self | None:
+        """By the first line that names at least two known columns."""
+        for line in sample[:HEADER_WITHIN].to_pylist():
+            for delimiter in ",;\t|" if not line.lstrip().startswith(("{", "[")) else "":
+                header = _trimmed(_cells(line.lstrip("# "), delimiter) or [])
+                if len(columns := keys.positions(header, mapping)) >= 2:
+                    return cls(delimiter, tuple(header), columns)
+        return None
+
+    def cut(self, lines: pa.Array, rows: Ints) -> Iterator[Part]:
+        refused, headers, kept, records = defaultdict(list), [], [], []
+        lacking = keys.lacking(self.columns)
+        for row, line in zip(rows, lines.to_pylist(), strict=True):
+            cells = _cells(line, self.delimiter)
+            if cells is None:
+                refused["a quoted cell does not end on its line"].append(row)
+            elif tuple(_trimmed(cells)) == self.header or line.startswith(("sep=", "#")):
+                headers.append(row)
+            elif len(_trimmed(cells)) > len(self.header) or len(cells) < len(self.header):
+                refused[f"the line does not have the header's {len(self.header)} cells"].append(row)
+            elif lacking:
+                refused[lacking].append(row)
+            else:
+                kept.append(row)
+                records.append(cells)
+        yield Directives(np.array(headers, np.int64))
+        yield from (Refused(np.array(own), reason) for reason, own in refused.items())
+        if records:
+            columns = {
+                field: pa.array([None if cells[at] in _NULLS else cells[at] for cells in records], pa.string())
+                for field, at in self.columns.items()
+            }
+            yield keys.as_fields(np.array(kept), columns, self.columns)
+
+
+def _cells(line: str, delimiter: str) -> list[str] | None:
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, strict=True, skipinitialspace=True), [])
+    except csv.Error:
+        if delimiter != "\t":
+            return None
+        cells = line.split("\t")  # tab-separated files seldom quote, so a quote may be plain text
+    return [cell.strip() for cell in cells]
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    return cells[: max((index + 1 for index, cell in enumerate(cells) if cell), default=0)]

@@ -1,0 +1,73 @@
+"""The W3C extended format, as IIS and CloudFront write it."""
+
+from collections.abc import Iterator, Sequence
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tsfinder.columns import Ints, flags
+from tsfinder.logs.formats import keys
+from tsfinder.logs.formats.base import Directives, Fields, Part, Refused
+from tsfinder.logs.formats.escapes import unescaped
+
+_SHAPE = r"\d\d:\d\d"
+_MOST_LAYOUTS = 16
+
+
+class W3c:
+    def __init__(self, layouts: Sequence[tuple[int, str]]) -> None:
+        """`layouts` are the offset and text of every `#Fields` line in the file."""
+        numbers: dict[str, int] = {}
+        self._offsets = np.array([offset for offset, _ in layouts])
+        self._declared = np.array([numbers.setdefault(text, len(numbers)) for _, text in layouts])
+        self._layouts = [text.split() for text in numbers]
+        self.name = "cloudfront" if any("x-edge-location" in names for names in self._layouts) else "iis_w3c"
+
+    def cut(self, lines: pa.Array, rows: Ints) -> Iterator[Part]:
+        directive = flags(pc.starts_with(lines, "#"))
+        yield Directives(rows[directive])
+        timed = flags(pc.match_substring_regex(lines, _SHAPE)) & ~directive
+        lines, rows = lines.filter(timed), rows[timed]
+        tabbed = pc.match_substring(lines, "\t")
+        tokens = pc.if_else(tabbed, pc.split_pattern(lines, "\t"), pc.ascii_split_whitespace(lines))
+        counts = np.asarray(pc.list_value_length(tokens))
+        declared = self._declared[(np.searchsorted(self._offsets, rows) - 1).clip(0)]
+        fitting = counts == np.array([len(names) for names in self._layouts])[declared]
+        waiting = ~fitting
+        for number in np.unique(declared[fitting]):
+            own = fitting & (declared == number)
+            yield self._fields(self._layouts[number], tokens.filter(own), rows[own])
+        # Files that were joined or repaired hold lines of another layout than the latest. A status in its place
+        # tells those from lines that are merely cut short.
+        for names in self._layouts[:_MOST_LAYOUTS]:
+            own = waiting & (counts == len(names))
+            if own.any() and "sc-status" in names:
+                status = pc.list_element(tokens.filter(own), names.index("sc-status"))
+                own[own] = flags(pc.match_substring_regex(status, r"^\d{3}$"))
+                waiting &= ~own
+                yield self._fields(names, tokens.filter(own), rows[own])
+        dated = flags(pc.match_substring_regex(lines, r"^\d{4}-\d\d-\d\d\s"))
+        yield Refused(rows[waiting & dated], "the line has not as many values as any #Fields line names")
+
+    def _fields(self, names: list[str], tokens: pa.Array, rows: Ints) -> Fields | Refused:
+        positions = keys.positions(names, {})
+        if "date" not in positions or keys.lacking(positions):
+            return Refused(rows, "#Fields must have date, time, c-ip and cs-uri-stem")
+        columns = {field: pc.list_element(tokens, position) for field, position in positions.items()}
+        if self.name == "cloudfront":
+            decoders = {
+                "user_agent": lambda text: unquote(unquote(text)),  # encoded once or twice, by the file's age
+                "path": lambda text: text.replace("%25", "%"),
+                **dict.fromkeys(("query", "referrer", "forwarded_for"), unquote),
+            }
+            columns |= {
+                name: unescaped(columns[name], decoders[name], "%") for name in decoders.keys() & columns.keys()
+            }
+        else:
+            spaced = {"user_agent", "forwarded_for"} & columns.keys()
+            columns |= {name: pc.replace_substring(columns[name], "+", " ") for name in spaced}
+        fields = keys.as_fields(rows, columns, positions)
+        fields.columns["ts"] = pc.binary_join_element_wise(fields.columns["ts"], "Z", "")  # always UTC
+        return fields
