@@ -227,3 +227,24 @@ def test_archive_nesting(reading):
         content = zipped(content)
     assert paths(reading(content)) == PATHS
     assert "nested more than" in reading(zipped(content)).skipped[0].reason
+
+
+def parquet_with_a_far_date():
+    out = io.BytesIO()
+    pq.write_table(pa.table({"expires": pa.array([2**60], pa.timestamp("ms"))}), out)
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("make", "reason"),
+    [
+        (lambda: tarred(LOG) + tarred(LOG), "more follows the end of the tar archive"),
+        (lambda: pa.compress(LOG, "lz4", asbytes=True), "packed with LZ4"),
+        (parquet_with_a_far_date, "out of range"),
+    ],
+)
+def test_a_file_that_cannot_be_read_whole_is_named(tmp_path, make, reason):
+    (tmp_path / "log").write_bytes(make())
+    [skipped] = read(tmp_path / "log").skipped
+    assert skipped.damaged
+    assert reason in skipped.reason

@@ -36,6 +36,7 @@ _COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {
     rb"\xfd7zXZ\x00": lzma.open,
     rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": lambda stream: pa.CompressedInputStream(stream, "zstd"),
 }
+_UNSUPPORTED = {b"7z\xbc\xaf": "7z", b"Rar!\x1a": "RAR", b"\x04\x22\x4d\x18": "LZ4", b"\x1f\x9d": "compress (.Z)"}
 _TAR_BLOCK = 512
 
 
@@ -57,6 +58,8 @@ def members(name: str, stream: IO[bytes], depth: int = 0) -> Iterator[tuple[str,
         with _random_access(whole, seekable) as file:
             rows = _parquet_as_json_lines(file)
             yield name, lambda _: next(rows, b"")
+    elif kind := next((kind for magic, kind in _UNSUPPORTED.items() if head.startswith(magic)), None):
+        raise UnreadableError(f"packed with {kind}, which TS-Finder does not read; unpack it first")
     else:
         yield name, whole.read
 
@@ -94,7 +97,10 @@ def _tar_members(name: str, stream: IO[bytes], depth: int) -> Iterator[tuple[str
         for entry in archive:
             if entry.isfile() and (inner := archive.extractfile(entry)):
                 yield from members(f"{name}!{entry.name}", inner, depth + 1)
-    stream.read(1 << 20)  # past the padding, so that the compression around it checks its sum
+        # Reading to the end also makes the compression around it check its sum.
+        while rest := archive.fileobj.read(1 << 16):
+            if rest.strip(b"\0"):
+                raise UnreadableError("more follows the end of the tar archive; unpack it with tar --ignore-zeros")
 
 
 def _zip_members(name: str, file: IO[bytes], depth: int) -> Iterator[tuple[str, Read]]:
@@ -130,5 +136,8 @@ def _parquet_as_json_lines(file: IO[bytes]) -> Iterator[bytes]:
         return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
     for batch in pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False).iter_batches(4096):
-        rows = batch.to_pylist(maps_as_pydicts="lossy")
+        try:
+            rows = batch.to_pylist(maps_as_pydicts="lossy")
+        except (OverflowError, ValueError) as error:
+            raise UnreadableError(f"a Parquet column has a value out of range ({error}); export without it") from None
         yield b"".join(orjson.dumps(row, plain, orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS) for row in rows)
