@@ -161,7 +161,8 @@ def test_w3c_lines_that_follow_an_earlier_layout(tmp_path):
         'LogFormat "%t \\"%r\\" \\\n%a \\"%!200,304{user-agent}i\\"" mine',
         r'CustomLog logs/access.log "[%{begin:%d/%b/%Y:%H:%M:%S %z}t] \"%m %U%q %H\" %h \"%{User-Agent}i\""',
         '[$time_local] "$request" $remote_addr "$http_user_agent"',
-        """'[$time_local] "$request_method $uri$is_args$args $server_protocol" '\n '$remote_addr "$http_user_agent"';""",
+        """'[$time_local] "$request_method $uri$is_args$args $server_protocol" '\n"""
+        """ '$remote_addr "$http_user_agent"';""",
         r'log_format mine escape=none "[$time_local] \"$request\" " "$remote_addr \"$http_user_agent\"";',
     ],
 )

@@ -34,7 +34,8 @@ def logs(tmp_path_factory):
     written = "".join(f"access_log {folder}/{name}.log {name};" for name in ("combined", "json", "custom", "careless"))
     (folder / "nginx.conf").write_text(
         f"daemon off; master_process off; pid {folder}/pid; events {{}} "
-        f"http {{ {temporary} {JSON} {CUSTOM} {UNESCAPED_JSON} server {{ listen 127.0.0.1:{port}; {written} return 200 hello; }} }}"
+        f"http {{ {temporary} {JSON} {CUSTOM} {UNESCAPED_JSON} "
+        f"server {{ listen 127.0.0.1:{port}; {written} return 200 hello; }} }}"
     )
     messages = []
     for method, path, query, referrer, agent in SENT:

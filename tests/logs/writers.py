@@ -45,7 +45,8 @@ def request_line(r):
 
 
 def common(r, escape=apache):
-    return f'{r["client_ip"]} - - [{r["ts"]:%d/%b/%Y:%H:%M:%S %z}] "{escape(request_line(r))}" {r["status"]} {r["bytes"] or "-"}'
+    front = f"{r['client_ip']} - - [{r['ts']:%d/%b/%Y:%H:%M:%S %z}]"
+    return f'{front} "{escape(request_line(r))}" {r["status"]} {r["bytes"] or "-"}'
 
 
 def combined(r, escape=apache):
@@ -111,11 +112,14 @@ WRITERS = {
     "vhost_combined": Writer(lambda r: "www.example.com:443 " + combined(r)),
     "apache custom": Writer(
         lambda r: "\t".join(
-            [f"{r['ts']:%Y-%m-%d %H:%M:%S}.000 {r['ts']:%z}", r["client_ip"], r["method"], apache(url(r))]
-            + [str(r["status"]), str(r["bytes"]), apache(r["user_agent"]), apache(r["referrer"]), "12"]
+            [
+                *(f"{r['ts']:%Y-%m-%d %H:%M:%S}.000 {r['ts']:%z}", r["client_ip"], r["method"], apache(url(r))),
+                *(str(r["status"]), str(r["bytes"]), apache(r["user_agent"]), apache(r["referrer"]), "12"),
+            ]
         ),
         settings={
-            "log_format": r'LogFormat "%{%F %T}t.%{msec_frac}t %{%z}t\t%a\t%m\t%U%q\t%>s\t%B\t%{User-agent}i\t%{Referer}i\t%D" tabs'
+            "log_format": r'LogFormat "%{%F %T}t.%{msec_frac}t %{%z}t\t%a\t%m\t%U%q\t%>s\t%B'
+            r'\t%{User-agent}i\t%{Referer}i\t%D" tabs'
         },
     ),
     "nginx custom": Writer(
@@ -130,7 +134,8 @@ WRITERS = {
     ),
     "iis": Writer(
         lambda r: (
-            f"{utc(r, '%Y-%m-%d %H:%M:%S')} {r['client_ip']} {r['method']} {r['path']} {r['query'] or '-'} {r['status']} {r['bytes']}"
+            f"{utc(r, '%Y-%m-%d %H:%M:%S')} {r['client_ip']} {r['method']} {r['path']} "
+            f"{r['query'] or '-'} {r['status']} {r['bytes']}"
         ),
         without("referrer", "user_agent"),
         before=_W3C.format("", ""),
@@ -144,15 +149,19 @@ WRITERS = {
                 r["method"],
                 r["path"].replace("%", "%25"),
                 cloudfront(r["query"]),
+                f"{r['status']:03}",
+                str(r["bytes"]),
+                cloudfront(r["referrer"]),
+                cloudfront(cloudfront(r["user_agent"])),
             ]
-            + [f"{r['status']:03}", str(r["bytes"]), cloudfront(r["referrer"]), cloudfront(cloudfront(r["user_agent"]))]
         ),
         before=_W3C.format("x-edge-location ", " cs(Referer) cs(User-Agent)"),
     ),
     "alb": Writer(
         lambda r: (
             f"https {utc(r)} app/lb/1 {r['client_ip']}:443 - -1 -1 -1 {r['status']} - 9 {r['bytes']} "
-            f'"{r["method"]} https://example.com:443{apache(url(r))} HTTP/1.1" "{apache(r["user_agent"])}" - - - "-" "-" "-" 0 {utc(r)} "forward"'
+            f'"{r["method"]} https://example.com:443{apache(url(r))} HTTP/1.1" '
+            f'"{apache(r["user_agent"])}" - - - "-" "-" "-" 0 {utc(r)} "forward"'
         ),
         without("referrer"),
     ),
@@ -165,7 +174,8 @@ WRITERS = {
     ),
     "traefik": Writer(
         named(
-            "ClientHost StartUTC RequestMethod RequestPath DownstreamStatus DownstreamContentSize request_Referer request_User-Agent",
+            "ClientHost StartUTC RequestMethod RequestPath DownstreamStatus DownstreamContentSize "
+            "request_Referer request_User-Agent",
             lambda r: utc(r, "%Y-%m-%dT%H:%M:%S.000000000Z"),
         )
     ),

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from tsfinder.config import Ingest
 from tsfinder.logs.addresses import as_ip, within
 from tsfinder.logs.formats import custom
+from tsfinder.logs.formats.delimited import OTHER_HEADER
 from tsfinder.logs.strangers import explain_reject
 from tsfinder.logs.survey import Skipped
 from tsfinder.logs.tally import Tally
@@ -33,7 +34,8 @@ def nothing_readable(skipped: Sequence[Skipped]) -> str:
 
 
 def about_file(tally: Tally, settings: Ingest) -> Iterator[str]:
-    if tally.first_reject and tally.rejects >= MANY_REJECTS * tally.lines:
+    many = tally.rejects >= MANY_REJECTS * tally.lines
+    if tally.first_reject and (many or tally.first_reject[0] == OTHER_HEADER):
         example = explain_reject(*tally.first_reject, settings)
         yield f"{tally.rejects:,} of {counted(tally.lines, 'line')} rejected. {example}"
     if tally.undecodable:

@@ -16,7 +16,9 @@ from tsfinder.logs.targets import TARGET, host_name, read_request_line, read_url
 from tsfinder.logs.times import read_times
 from tsfinder.schemas import TIME
 
-BAD_TIME = "the time cannot be read; if it is of a form like 01/02/2026, set ingest.time_format"
+BAD_TIME = (
+    "the time cannot be read; set ingest.time_format for a form like 01/02/2026, or ingest.timezone for a zone like CET"
+)
 BAD_CLIENT = "the client is neither an address nor a host name"
 BAD_STATUS = "the status is not a number from 0 to 999"
 BAD_SIZE = "the size is not a whole number"
@@ -25,6 +27,7 @@ _NOTHING = pa.scalar(None, pa.string())
 _ABSENT = pa.array(["", "-"])
 _NOT_A_NUMBER = -1
 _DECORATED_NUMBER = re.compile(r"(\d{1,3}(?:[ ,.'\xa0\u202f\u2019]\d{3}){1,5}|\d{1,18})(?:[.,]0{1,2})?", re.ASCII)
+_EXPONENT = re.compile(r"\d(?:\.\d{1,15})?[eE]\+?(?:0?\d|1[0-5])", re.ASCII)
 
 Column = Callable[[str], pa.Array]
 
@@ -97,11 +100,12 @@ def _targets(fields: Fields, column: Column) -> dict[str, pa.Array]:
     line = fields.columns.get("request", column("request"))
     url = pc.coalesce(column("url"), column("path"))
     parts = map_distinct(line, read_request_line, TARGET)
+    # Beside a request line, a query is the one that the server rewrote it to.
+    query = pc.if_else(parts.field("malformed"), pc.replace_substring_regex(column("query"), r"^\?", ""), _NOTHING)
     if url.null_count < len(url):
         line_is_no_use = pc.and_(parts.field("malformed"), url.is_valid())
         parts = pc.if_else(line_is_no_use, map_distinct(url, read_url, TARGET), parts)
     part = partial(pc.struct_field, parts)
-    query = pc.replace_substring_regex(column("query"), r"^\?", "")
     return {
         "method": pc.coalesce(part("method"), column("method")),
         "path": part("path"),
@@ -118,11 +122,13 @@ def _joined(left: pa.Array, right: pa.Array, separator: str) -> pa.Array:
 
 
 def _numbers(texts: pa.Array) -> pa.Array:
-    """Whole numbers, also as a spreadsheet writes them: `1,234` or `200.0`."""
+    """Whole numbers, also as a spreadsheet writes them: `1,234`, `200.0` or `1e+05`."""
 
     def number(text: str | None) -> int | None:
         if text is None:
             return None
+        if _EXPONENT.fullmatch(text) and float(text).is_integer():
+            return int(float(text))
         match = _DECORATED_NUMBER.fullmatch(text.strip())
         return int(re.sub(r"\D", "", match[1])) if match else _NOT_A_NUMBER
 

@@ -4,10 +4,12 @@ import re
 
 from tsfinder.config import Ingest
 from tsfinder.logs.parser import UNKNOWN_FORMAT, Parsed
+from tsfinder.logs.records import BAD_CLIENT
 from tsfinder.text import shortened
 
 _ERROR_LOG = re.compile(r"\[(?:\w+:)?(?:emerg|alert|crit|error|warn|notice|info|debug)\]|PHP (?:Warning|Notice|Fatal)")
 _LIKE_A_REQUEST = re.compile(r"\b(?:GET|POST|HEAD)\b")
+_LIKE_JSON = re.compile(r'\s*(?:[{}]|\[\s*(?:\{|$)|"[^"]*"\s*:)')
 _BINARY = re.compile(rb"[\x01-\x08\x0e-\x19\x1c-\x1f]")
 
 
@@ -28,9 +30,9 @@ def why_not_a_log(opening: bytes, trial: Parsed, settings: Ingest) -> tuple[str,
 
 def explain_reject(reason: str, text: str, settings: Ingest) -> str:
     """Shows a rejected line, with the setting that would help."""
-    if reason != UNKNOWN_FORMAT:
+    if reason not in (UNKNOWN_FORMAT, BAD_CLIENT):
         cure = ""
-    elif text.lstrip()[:1] in '{}["':
+    elif _LIKE_JSON.match(text):
         cure = "; JSON needs one record a line, and ingest.fields can name its keys"
     elif settings.log_format:
         cure = "; compare it with ingest.log_format"

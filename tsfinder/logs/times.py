@@ -18,7 +18,7 @@ _YEARS = range(1990, 2200)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _CLOCK = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?(?: ?(?P<half>[AP]M))?"
-    r" ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?[0-5]\d)?)?(?:(?<=\d) [A-Z]{3,5})?"
+    r" ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?[0-5]\d)?)?(?:(?<=[\dM ]) ?(?P<name>[A-Z]{3,5}))?"
 )
 _DATES = (
     r"(?:[a-z]{3}, )?(?P<day>\d\d?)[/ -](?P<month>[a-z]{3})[a-z]{0,6}[/ -](?P<year>\d{4})[: ]",
@@ -27,6 +27,7 @@ _DATES = (
     r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4}),? ",
 )
 _WRITTEN = [re.compile(date + _CLOCK, re.IGNORECASE | re.ASCII) for date in _DATES]
+_ASCTIME = re.compile(r"[A-Z][a-z]{2} ([A-Z][a-z]{2}) +(\d\d?) ([\d:.]+(?: \S+)?) (\d{4})")
 # A capital E is a spreadsheet's, which has rounded the time away.
 _NUMBER = re.compile(r"\d{9,19}(?:\.\d{1,12})?|\d\.\d{1,18}e\+?\d\d?", re.ASCII)
 _COMMON = r"^\d\d/[A-Za-z]{3}/\d{4}:([01]\d|2[0-3]):[0-5]\d:[0-5]\d [+-]\d{4}$"
@@ -49,7 +50,7 @@ def read_times(texts: pa.Array, zone: str, pattern: str | None) -> pa.StructArra
 def read_time(text: str | None, zone: ZoneInfo, pattern: str | None) -> tuple[int, int] | None:
     text = (text or "").strip("[] ")
     try:
-        moment = _by_pattern(text, pattern) or (_counted(text) if _NUMBER.fullmatch(text) else _written(text))
+        moment = _by_pattern(text, pattern) or (_counted(text) if _NUMBER.fullmatch(text) else _written(text, zone))
     except (ValueError, OverflowError):
         return None
     if moment is None or moment.year not in _YEARS:
@@ -73,7 +74,9 @@ def _counted(text: str) -> datetime:
     return _EPOCH + timedelta(microseconds=int(seconds * 1_000_000))
 
 
-def _written(text: str) -> datetime | None:
+def _written(text: str, zone: ZoneInfo) -> datetime | None:
+    if asctime := _ASCTIME.fullmatch(text):
+        text = asctime.expand(r"\1 \2 \4 \3")
     match = next(filter(None, (form.fullmatch(text) for form in _WRITTEN)), None)
     if not match:
         return None
@@ -84,6 +87,9 @@ def _written(text: str) -> datetime | None:
     micros = int((match["fraction"] or "").ljust(6, "0")[:6])
     second = 59 if second == 60 else second  # a leap second
     moment = datetime(int(match["year"]), month, int(match["day"]), hour, int(match["minute"]), second, micros)
+    if match["name"] and not match["zone"]:  # CST and IST each stand for several zones
+        readings = (moment.replace(tzinfo=zone, fold=fold) for fold in (0, 1))
+        return next((reading for reading in readings if reading.tzname() == match["name"].upper()), None)
     if not match["zone"]:
         return moment
     offset = match["zone"].upper().lstrip("ZUTCGM") or "+00"

@@ -3,6 +3,7 @@
 import csv
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,11 +12,13 @@ import pyarrow as pa
 
 from tsfinder.columns import Ints
 from tsfinder.config import MappedField
-from tsfinder.logs.formats import keys
+from tsfinder.logs.formats import keys, w3c
 from tsfinder.logs.formats.base import Directives, Part, Refused
 
 HEADER_WITHIN = 30
 """Lines. A spreadsheet may have a title above it."""
+
+OTHER_HEADER = "a header with other columns than the first; keep each table in a file of its own"
 
 _NULLS = frozenset(["NULL", "null", "\\N", "N/A", "n/a", "NA", "NaN", "None", "#N/A"])
 
@@ -39,13 +42,15 @@ class Delimited:
 
     def cut(self, lines: pa.Array, rows: Ints) -> Iterator[Part]:
         refused, headers, kept, records = defaultdict(list), [], [], []
-        lacking = keys.lacking(self.columns)
+        lacking, names = keys.lacking(self.columns), set(self.header) - {""}
         for row, line in zip(rows, lines.to_pylist(), strict=True):
             cells = _cells(line, self.delimiter)
             if cells is None:
                 refused["a quoted cell does not end on its line"].append(row)
             elif tuple(_trimmed(cells)) == self.header or line.startswith(("sep=", "#")):
                 headers.append(row)
+            elif len(names.intersection(cells)) >= 3:
+                refused[OTHER_HEADER].append(row)
             elif len(_trimmed(cells)) > len(self.header) or len(cells) < len(self.header):
                 refused[f"the line does not have the header's {len(self.header)} cells"].append(row)
             elif lacking:
@@ -60,17 +65,16 @@ class Delimited:
                 field: pa.array([None if cells[at] in _NULLS else cells[at] for cells in records], pa.string())
                 for field, at in self.columns.items()
             }
-            yield keys.as_fields(np.array(kept), columns, self.columns)
+            yield w3c.decoded(keys.as_fields(np.array(kept), columns, self.columns), map(keys.plain, self.header))
 
 
 def _cells(line: str, delimiter: str) -> list[str] | None:
-    try:
-        cells = next(csv.reader([line], delimiter=delimiter, strict=True, skipinitialspace=True), [])
-    except csv.Error:
-        if delimiter != "\t":
-            return None
-        cells = line.split("\t")  # tab-separated files seldom quote, so a quote may be plain text
-    return [cell.strip() for cell in cells]
+    for escape in (None, "\\"):  # MySQL and Spark write a quote as \"
+        with suppress(csv.Error):
+            reader = csv.reader([line], delimiter=delimiter, escapechar=escape, strict=True, skipinitialspace=True)
+            return [cell.strip() for cell in next(reader, [])]
+    # Tab-separated files seldom quote, so a quote may be plain text.
+    return [cell.strip() for cell in line.split("\t")] if delimiter == "\t" else None
 
 
 def _trimmed(cells: list[str]) -> list[str]:

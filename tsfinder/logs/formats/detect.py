@@ -11,6 +11,7 @@ from tsfinder.logs.formats.aws_alb import AWS_ALB
 from tsfinder.logs.formats.base import Fields, Format
 from tsfinder.logs.formats.custom import custom_formats
 from tsfinder.logs.formats.delimited import Delimited
+from tsfinder.logs.formats.envelopes import Enveloped, find_envelope
 from tsfinder.logs.formats.json_lines import JsonLines
 from tsfinder.logs.formats.w3c import W3c
 
@@ -20,6 +21,13 @@ def detect(sample: pa.Array, settings: Ingest, layouts: Sequence[tuple[int, str]
 
     `layouts` are the offset and text of the file's `#Fields` lines.
     """
+    unwrap = find_envelope(sample)
+    if unwrap and not any(_fits(format, sample) for format in custom_formats(settings.log_format)):
+        return tuple(Enveloped(format, unwrap) for format in _formats(unwrap(sample), settings, layouts))
+    return _formats(sample, settings, layouts)
+
+
+def _formats(sample: pa.Array, settings: Ingest, layouts: Sequence[tuple[int, str]]) -> tuple[Format, ...]:
     fits = {format: _fits(format, sample) for format in (*ncsa.STRICT, AWS_ALB)}
     given = custom_formats(settings.log_format)
     # A damaged line of the user's format must not pass for a whole one of another.
@@ -29,11 +37,12 @@ def detect(sample: pa.Array, settings: Ingest, layouts: Sequence[tuple[int, str]
         return (table,)
     return (
         *given,
+        *([ncsa.MISPLACED_AGENT] if ncsa.agent_is_misplaced(sample) else []),
         ncsa.PlainCombined(),
         *sorted(fits, key=lambda format: -fits[format]),
         JsonLines(sample, settings.fields),
-        *([W3c(layouts)] if layouts else []),
-        ncsa.RunTogether(),
+        *([W3c(layouts, settings.fields)] if layouts else []),
+        ncsa.RUN_TOGETHER,
         *ncsa.LENIENT,
     )
 

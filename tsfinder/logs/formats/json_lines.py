@@ -13,21 +13,22 @@ import pyarrow.compute as pc
 
 from tsfinder.columns import Ints, flags
 from tsfinder.config import MappedField
-from tsfinder.logs.formats import keys
+from tsfinder.logs.formats import keys, w3c
 from tsfinder.logs.formats.base import Directives, Part, Refused
 from tsfinder.logs.formats.escapes import backslashed
 
 MAX_DEPTH = 64
 
-NOT_JSON = "the line is not a whole JSON record"
+NOT_JSON = "the line is not one whole JSON record; `jq -c '.[]'` turns an array into one record a line"
+NOT_ACCESS = "the record is from another logger than the access log"
 TOO_DEEP = f"the JSON is nested more than {MAX_DEPTH} deep"
 
 _LONGEST_KEY = 200
 _BRACKETS = r"^(?:[\[{]|[\]}],?)$"
 _OPENING = r'^[\[,]? ?(?:"[^"]*" ?: ?)?\{'
-_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?')
+_STRING_OR_FLAW = re.compile(r'"(?:[^"\\]|\\.)*+"?|:\s*+(?:000|-)?(?=[,}])|,\s*+(?=\})')
 _SIGNATURES = {
-    "caddy_json": "request_uri request_proto",
+    "caddy_json": "requesturi requestproto",
     "traefik_json": "downstreamstatus",
     "cloudflare_logpush": "edgestarttimestamp",
     "auth_json": "resource useragent response",
@@ -42,6 +43,7 @@ class JsonLines:
         records = map(_record, sample.filter(pc.match_substring_regex(sample, _OPENING)).to_pylist())
         seen = {key for record in records if isinstance(record, dict) for key in record}
         self.name = next((name for name, signs in _SIGNATURES.items() if seen.issuperset(signs.split())), "json")
+        self._seen = seen
         self._logged = {field for field, own in self._candidates.items() if seen.intersection(own)}
         if self.name == "caddy_json":  # it logs every header that was sent, and only those
             self._logged |= {"referrer", "user_agent"}
@@ -63,10 +65,12 @@ class JsonLines:
         if records:
             names = self._logged.union(*records)
             columns = {name: pa.array([record.get(name) for record in records], pa.string()) for name in names}
-            yield keys.as_fields(np.array(kept), columns, self._logged)
+            yield w3c.decoded(keys.as_fields(np.array(kept), columns, self._logged), self._seen)
 
     def _fields(self, record: Record) -> dict[str, str | None] | str:
         """Or why the record is no request. Servers write other messages to the same file."""
+        if str(record.get("logger")).startswith(("http.log.error", "http.handlers.")):  # Caddy repeats the request
+            return NOT_ACCESS
         fields: dict[str, str | None] = {}
         for field, own in self._candidates.items():
             for key in own:
@@ -86,7 +90,7 @@ def _record(line: str) -> Record | str:
         if "depth" in str(error) or "recursion" in str(error):
             return TOO_DEEP
         try:
-            parsed = orjson.loads(_STRING.sub(_repaired, text))
+            parsed = orjson.loads(_STRING_OR_FLAW.sub(_repaired, text))
         except orjson.JSONDecodeError:
             return NOT_JSON
     flat: Record = {}
@@ -94,7 +98,9 @@ def _record(line: str) -> Record | str:
 
 
 def _repaired(string: re.Match[str]) -> str:
-    r"""Without `escape=json`, nginx writes `\x22` into what is meant to be JSON."""
+    r"""Without `escape=json`, nginx writes `\x22` into its JSON. An unquoted value can be `000`, `-` or nothing."""
+    if not string[0].startswith('"'):
+        return "" if string[0].startswith(",") else ":0" if string[0].endswith("0") else ":null"
     with suppress(orjson.JSONDecodeError):
         orjson.loads(string[0])
         return string[0]

@@ -13,28 +13,35 @@ from tsfinder.logs.formats.base import Fields
 
 # Best first. They cover nginx's variables, Caddy, Traefik, Cloudflare, W3C, ECS, Logstash and the AUTH data set.
 _ALIASES = {
-    "client_ip": "client_ip request_client_ip clientip clienthost remote_addr remote_ip request_remote_ip "
-    "request_remote_addr clientaddr c_ip source_ip remote_address remote_host ip ip_address client",
+    "client_ip": "client_ip request_client_ip clienthost remote_addr remote_ip request_remote_ip "
+    "request_remote_addr clientaddr c_ip source_ip remote_address http_request_remote_ip "
+    "downstream_remote_address client_address client_ip_address remote_host ip ip_address client remote",
     "peer_ip": "request_remote_ip clientaddr realip_remote_addr",
     "forwarded_for": "forwarded_for http_x_forwarded_for x_forwarded_for xff request_headers_x_forwarded_for "
-    "request_x_forwarded_for cs_x_forwarded_for http_cf_connecting_ip http_x_real_ip",
-    "ts": "startlocal startutc edgestarttimestamp ts time_iso8601 time_local timestamp datetime date_time time msec",
+    "request_x_forwarded_for cs_x_forwarded_for http_cf_connecting_ip http_x_real_ip cf_connecting_ip "
+    "x_real_ip true_client_ip original_ip",
+    "ts": "startlocal startutc edgestarttimestamp ts time_iso8601 time_local timestamp date_time start_time time msec",
     "date": "date",
+    "zone": "time_zone tz utc_offset",
     "request": "request request_line",
-    "method": "method request_method requestmethod clientrequestmethod cs_method http_request_method http_method verb",
-    "url": "request_uri requestpath clientrequesturi url_original request_url url resource cs_uri uri",
-    "path": "path clientrequestpath cs_uri_stem url_path request_path",
+    "method": "method request_method clientrequestmethod cs_method http_request_method "
+    "http_request_request_method http_method request_verb verb",
+    "url": "request_uri requestpath clientrequesturi url_original request_url http_request_request_url "
+    "url resource cs_uri uri",
+    "path": "path clientrequestpath cs_uri_stem url_path",
     "query": "query query_string args cs_uri_query url_query",
-    "protocol": "protocol server_protocol request_proto requestprotocol clientrequestprotocol cs_protocol_version cs_version",
+    "protocol": "protocol server_protocol request_proto requestprotocol clientrequestprotocol "
+    "cs_protocol_version cs_version",
     "status": "status downstreamstatus edgeresponsestatus sc_status status_code http_response_status_code "
-    "response_status http_status response",
+    "response_status http_status http_request_status elb_status_code response_code response code",
     "bytes": "body_bytes_sent downstreamcontentsize edgeresponsebodybytes edgeresponsebytes sc_bytes bytes size "
-    "http_response_body_bytes bytes_sent response_size",
+    "http_response_body_bytes bytes_sent sent_bytes response_size http_request_response_size",
     "referrer": "referrer referer http_referer http_referrer request_headers_referer request_referer "
-    "clientrequestreferer cs_referer cs_referrer http_request_referrer",
-    "user_agent": "user_agent http_user_agent useragent request_headers_user_agent request_user_agent "
-    "clientrequestuseragent cs_user_agent user_agent_original agent ua",
-    "host": "x_host_header request_host requesthost clientrequesthost http_host cs_host host vhost server_name url_domain",
+    "clientrequestreferer cs_referer cs_referrer http_request_referrer http_request_referer",
+    "user_agent": "user_agent http_user_agent request_headers_user_agent request_user_agent "
+    "clientrequestuseragent cs_user_agent user_agent_original http_request_user_agent agent ua",
+    "host": "x_host_header request_host clientrequesthost http_host cs_host host vhost server_name "
+    "url_domain authority",
     "user": "remote_user cs_username clientusername user",
 }
 _NEEDED = {"ts": ("ts", "date"), "client_ip": ("client_ip", "forwarded_for"), "url": ("request", "url", "path")}
@@ -42,18 +49,19 @@ _NEEDED = {"ts": ("ts", "date"), "client_ip": ("client_ip", "forwarded_for"), "u
 
 @lru_cache(maxsize=10_000)
 def plain(key: str) -> str:
-    """`request.headers.User-Agent`, `cs(Referer)` and `Client IP` in the aliases' spelling."""
-    return re.sub(r"[\W_]+", "_", key.lower()).strip("_")
+    """A key without case or punctuation: `cs(Referer)`, `remoteAddr` and `Client IP` all find their aliases."""
+    return re.sub(r"[\W_]+", "", key.lower())
 
 
 def candidates(mapping: Mapping[MappedField, str]) -> dict[str, list[str]]:
     """For each field, the plain keys that may hold it. A key that the user has mapped holds nothing else."""
     mapped = {str(field): plain(key) for field, key in mapping.items()}
     overruled = {*mapped, *(_NEEDED["url"] if mapped.keys() & set(_NEEDED["url"]) else ())}
-    known = {field: [key for key in keys.split() if key not in mapped.values()] for field, keys in _ALIASES.items()}
-    return {field: [] if field in overruled else keys for field, keys in known.items()} | {
-        f: [k] for f, k in mapped.items()
+    known = {
+        field: [] if field in overruled else [key for key in map(plain, aliases.split()) if key not in mapped.values()]
+        for field, aliases in _ALIASES.items()
     }
+    return known | {field: [key] for field, key in mapped.items()}
 
 
 def positions(names: Sequence[str], mapping: Mapping[MappedField, str]) -> dict[str, int]:
@@ -71,10 +79,26 @@ def lacking(fields: Iterable[str]) -> str | None:
 
 def as_fields(rows: Ints, columns: dict[str, pa.Array], logged: Iterable[str]) -> Fields:
     if "date" in columns:
-        day = columns.pop("date")
-        time = columns.get("ts", day)
-        only_clock = pc.fill_null(pc.match_substring_regex(time, r"^\d\d?:"), False)
-        columns["ts"] = pc.if_else(only_clock, pc.binary_join_element_wise(day, time, " "), pc.coalesce(time, day))
+        columns["ts"] = _dated(columns.get("ts", columns["date"]), columns.pop("date"))
+    if "zone" in columns and "ts" in columns:
+        columns["ts"] = _zoned(columns["ts"], columns.pop("zone"))
     if "request" in columns and not {"url", "path"} & columns.keys():  # Logstash calls the URL "request"
         columns["url"] = pc.if_else(pc.starts_with(columns["request"], "/"), columns["request"], None)
-    return Fields(rows, columns, frozenset(logged) - {"date"})
+    return Fields(rows, columns, frozenset(logged) - {"date", "zone"})
+
+
+def _dated(time: pa.Array, date: pa.Array) -> pa.Array:
+    """Log Parser and spreadsheets give a date a midnight, and a time a day. A `time` may also be a duration."""
+    time = pc.replace_substring_regex(time, r"^(?:1899-12-3[01]|(?:1900|1970|2000)-01-01)[T ]", "")
+    day = pc.replace_substring_regex(date, r"[T ]00:00(?::00(?:\.0+)?)?$", "")
+    whole = pc.if_else(_matches(time, r":|^\d{9}"), time, date)
+    return pc.if_else(_matches(time, r"^\d\d?:"), pc.binary_join_element_wise(day, time, " "), whole)
+
+
+def _zoned(time: pa.Array, zone: pa.Array) -> pa.Array:
+    applies = pc.and_(_matches(time, r":\d\d:\d\d(?:\.\d+)?$"), _matches(zone, r"^(?:[+-]\d\d:?\d\d|UTC|GMT)$"))
+    return pc.if_else(applies, pc.binary_join_element_wise(time, zone, " "), time)
+
+
+def _matches(texts: pa.Array, pattern: str) -> pa.Array:
+    return pc.fill_null(pc.match_substring_regex(texts, pattern), False)

@@ -6,24 +6,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsfinder.columns import Ints, flags
-from tsfinder.logs.formats.base import Fields, Part, Refused
-from tsfinder.logs.formats.pattern import QUOTED, Columns, PatternFormat
+from tsfinder.logs.formats.base import Fields, Part
+from tsfinder.logs.formats.pattern import QUOTED, Columns, PatternFormat, Refusal
 
 _ADDRESS = r"(?:\d+\.\d+\.\d+\.\d+|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*|unknown)"
 _CHAIN = rf"{_ADDRESS}(?:, ?{_ADDRESS})*"
 _CLIENT_AFTER_HOST = r"(?P<client_ip>[^\s,]*[.:][^\s,]*[^\s,:]|[0-9A-Fa-f:]*::|localhost|unix:)"
 _FRONTS = {
     "": r"(?P<client_ip>[^\s,]+(?:, ?[^\s,]+)*)",
-    "forwarded_": rf"(?P<forwarded_for>-|{_CHAIN}) {_CLIENT_AFTER_HOST}",
+    "forwarded_": rf"(?P<forwarded_for>-|{_CHAIN}) (?P<client_ip>\[?{_ADDRESS}\]?(?::\d+)?|localhost|unix:)",
+    "host_": rf"(?P<client_ip>{_ADDRESS}) (?P<host>[\w-]+\.[\w.:-]+)",
     "vhost_": rf"(?P<host>[^\s,]+) {_CLIENT_AFTER_HOST}",
 }
 # A user name may hold spaces. An identity may not look like an address, or a longer front would shift the columns.
-_IDENTITY = r" +(?:-|[A-Za-z_][\w-]*) +(?P<user>-|[^\s-].*?|-\S.*?) +\[(?P<ts>[^\[\]]{10,40})\] +"
-_RESPONSE = r" +(?P<status>\d{3}|-) +(?P<bytes>\d+|-)"
+_IDENTITY = r" +(?:-|[A-Za-z_][\w-]*)"
+_USER_AND_TIME = r" +(?P<user>-|[^\s-].*?|-\S.*?) +\[(?P<ts>[^\[\]]{10,40})\] +"
+_RESPONSE = r' +"?(?P<status>\d{3}|-)"? +(?P<bytes>\d+|-)'
 _WORD = r'[^\s"]+'
 _EXTRAS = rf'(?: +(?:"{QUOTED}"|{_WORD}(?:"{QUOTED}")?))*'
-_FIRST_EXTRA = rf'(?:(?: +{_WORD})*? +"(?P<header>{_CHAIN})"| +(?P<bare>{_CHAIN}))?'
+_FIRST_EXTRA = rf'(?:(?: +{_WORD})*? +"(?P<header>(?:[^"]*, ?)?{_ADDRESS})"| +(?P<bare>{_CHAIN}))?'
 _STAMP = r'\[\d\d/\w{3}/\d{4}:[^\]]*\] "'
+_BEFORE_HEADERS = rf'\] +"{QUOTED}"{_RESPONSE}(?: +[\d.-]+)* +'
 
 
 def _with_forwarded_for(columns: Columns) -> Columns:
@@ -32,16 +35,21 @@ def _with_forwarded_for(columns: Columns) -> Columns:
     return {"forwarded_for": trailing, **columns} if pc.any(pc.not_equal(trailing, "")).as_py() else columns
 
 
+def _front(kind: str) -> str:
+    identity = "(?: +-)?" if kind == "host_" else _IDENTITY  # a host often takes the identity's place
+    return _FRONTS[kind] + identity + _USER_AND_TIME
+
+
 def _combined(kind: str, inside: str, extras: str) -> PatternFormat:
     request = rf'"(?P<request>{inside})"{_RESPONSE}'
     headers = rf'(?: +[\d.-]+)* +"(?P<referrer>{inside})" +"(?P<user_agent>{inside})"'
-    pattern = rf"^{_FRONTS[kind]}{_IDENTITY}{request}{headers}{_FIRST_EXTRA}{extras}$"
+    pattern = rf"^{_front(kind)}{request}{headers}{_FIRST_EXTRA}{extras}$"
     return PatternFormat(f"{kind}combined", pattern, finish=_with_forwarded_for)
 
 
 def _common(kind: str, inside: str) -> PatternFormat:
     extras = rf'(?: +{_WORD})*(?: +"{QUOTED}"(?: +{_WORD})*)?'
-    return PatternFormat(f"{kind}common", rf'^{_FRONTS[kind]}{_IDENTITY}"(?P<request>{inside})"{_RESPONSE}{extras}$')
+    return PatternFormat(f"{kind}common", rf'^{_front(kind)}"(?P<request>{inside})"{_RESPONSE}{extras}$')
 
 
 class PlainCombined:
@@ -72,14 +80,23 @@ class PlainCombined:
         yield Fields(rows[flags(plain)], columns, frozenset(columns))
 
 
-class RunTogether:
-    """Two writers, or a crash, can leave one line inside another. Read leniently, it would be neither."""
+def agent_is_misplaced(sample: pa.Array) -> bool:
+    """Whether these lines have the shape of combined ones, and their browsers in another field than the agent's."""
 
-    name = "run together"
+    def count(pattern: str) -> int:
+        return int(flags(pc.match_substring_regex(sample, _BEFORE_HEADERS + pattern)).sum())
 
-    def cut(self, lines: pa.Array, rows: Ints) -> Iterator[Part]:
-        yield Refused(rows[flags(pc.match_substring_regex(lines, f"{_STAMP}.*{_STAMP}"))], "two lines run together")
+    field = f'"{QUOTED}" +'
+    elsewhere = count(f'(?:"Mozilla/{QUOTED}" +"|(?:{field}){{2,}}"Mozilla/)')
+    return elsewhere > max(2 * count(f'{field}"Mozilla/'), len(sample) / 10)
 
+
+MISPLACED_AGENT = Refusal(
+    "the agent is not where the combined format has it; set ingest.log_format to the server's format", _BEFORE_HEADERS
+)
+
+RUN_TOGETHER = Refusal("two lines run together", f"{_STAMP}.*{_STAMP}")
+"""Two writers, or a crash, can leave one line inside another. Read leniently, it would be neither."""
 
 STRICT = (*(_combined(kind, QUOTED, _EXTRAS) for kind in _FRONTS), *(_common(kind, QUOTED) for kind in _FRONTS))
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsfinder.columns import Ints, flags
-from tsfinder.logs.formats.base import Fields, Part
+from tsfinder.logs.formats.base import Fields, Part, Refused
 from tsfinder.logs.formats.escapes import Unescape, backslashed, unescaped
 
 QUOTED = r'(?:[^"\\]|\\.)*'
@@ -37,3 +37,15 @@ class PatternFormat:
         if self.finish:
             columns = self.finish(columns)
         yield Fields(rows[flags(matched)], columns, frozenset(columns))
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Keeps the lines that match from later formats, which would misread them."""
+
+    name: str
+    """The reason."""
+    pattern: str
+
+    def cut(self, lines: pa.Array, rows: Ints) -> Iterator[Part]:
+        yield Refused(rows[flags(pc.match_substring_regex(lines, self.pattern))], self.name)

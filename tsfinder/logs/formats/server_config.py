@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from tsfinder.errors import UserError
 
 _STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
-_APACHE = re.compile(rf"(?:(?i:LogFormat)\s+|(?i:CustomLog)\s+(?:{_STRING}|\S+)\s+)?({_STRING})(?:\s+[\w=!-]+)*")
+_APACHE = re.compile(rf"({_STRING})(?:\s+[\w=!-]+)*")
+_APACHE_DIRECTIVE = re.compile(rf"^\s*(?:LogFormat|CustomLog\s+(?:{_STRING}|\S+))\s+({_STRING}|\S+)", re.I | re.M)
+_NGINX_DIRECTIVE = re.compile(rf"^\s*(log_format\s(?:#[^\n]*|{_STRING}|[^;])*+)", re.M)
 _NGINX = re.compile(r"(?:log_format\s+)?(?:[\w-]+\s+)?(?:escape=(\w+)\s+)?((?:['\"]|\$).*?)\s*;?", re.DOTALL)
 _NGINX_WORD = re.compile(rf"\s+|#[^\n]*|({_STRING}|[^\s;]+)|;")
 _APACHE_FIELD = re.compile(r"%(?:[<>]|!?\d{3}(?:,\d{3})*)*(?:\{([^}]*)\})?[<>]?(\^t[io]|[A-Za-z%])")
@@ -29,7 +31,11 @@ class Template:
 
 def read_template(setting: str) -> Template:
     text = re.sub(r"\\\r?\n", "", setting).strip()
-    if _NGINX_FIELD.search(text) and not text.lower().startswith(("logformat", "customlog")):
+    if directives := _NGINX_DIRECTIVE.findall(text):
+        return _nginx(_only(directives).strip())
+    if directives := _APACHE_DIRECTIVE.findall(text):
+        text = _only([each for each in directives if "%" in each] or directives[:1])  # the others are nicknames
+    elif _NGINX_FIELD.search(text):
         return _nginx(text)
     quoted = _APACHE.fullmatch(text)
     text = _unescaped(quoted[1][1:-1] if quoted else text)
@@ -42,6 +48,14 @@ def read_template(setting: str) -> Template:
         pieces += [text[position : match.start()], "%" if letter == "%" else Variable(f"%{final}{braces}{letter}")]
         position = match.end()
     return Template((*pieces, text[position:]), "default")
+
+
+def _only(directives: list[str]) -> str:
+    if len(directives) > 1:
+        raise UserError(
+            f"ingest.log_format has {len(directives)} formats. Keep the one that these logs are written in."
+        )
+    return directives[0]
 
 
 def _nginx(text: str) -> Template:
@@ -67,4 +81,4 @@ def _nginx(text: str) -> Template:
 
 
 def _unescaped(text: str) -> str:
-    return re.sub(r"""\\(["'\\t])""", lambda match: "\t" if match[1] == "t" else match[1], text)
+    return re.sub(r"""\\(["'\\tn])""", lambda match: {"t": "\t", "n": "\n"}.get(match[1], match[1]), text)

@@ -1,6 +1,6 @@
 """The W3C extended format, as IIS and CloudFront write it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from urllib.parse import unquote
 
 import numpy as np
@@ -8,17 +8,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsfinder.columns import Ints, flags
+from tsfinder.config import MappedField
 from tsfinder.logs.formats import keys
 from tsfinder.logs.formats.base import Directives, Fields, Part, Refused
-from tsfinder.logs.formats.escapes import unescaped
+from tsfinder.logs.formats.escapes import Unescape, unescaped
 
 _SHAPE = r"\d\d:\d\d"
 _MOST_LAYOUTS = 16
+_CLOUDFRONT: dict[str, Unescape] = {
+    "user_agent": lambda text: unquote(unquote(text)),  # encoded once or twice, by the file's age
+    "path": lambda text: text.replace("%25", "%"),
+    **dict.fromkeys(("query", "referrer", "forwarded_for"), unquote),
+}
 
 
 class W3c:
-    def __init__(self, layouts: Sequence[tuple[int, str]]) -> None:
+    def __init__(self, layouts: Sequence[tuple[int, str]], mapping: Mapping[MappedField, str]) -> None:
         """`layouts` are the offset and text of every `#Fields` line in the file."""
+        self._mapping = mapping
         numbers: dict[str, int] = {}
         self._offsets = np.array([offset for offset, _ in layouts])
         self._declared = np.array([numbers.setdefault(text, len(numbers)) for _, text in layouts])
@@ -52,22 +59,27 @@ class W3c:
         yield Refused(rows[waiting & dated], "the line has not as many values as any #Fields line names")
 
     def _fields(self, names: list[str], tokens: pa.Array, rows: Ints) -> Fields | Refused:
-        positions = keys.positions(names, {})
+        plain = set(map(keys.plain, names))
+        positions = keys.positions(
+            names, {field: key for field, key in self._mapping.items() if keys.plain(key) in plain}
+        )
         if "date" not in positions or keys.lacking(positions):
             return Refused(rows, "#Fields must have date, time, c-ip and cs-uri-stem")
         columns = {field: pc.list_element(tokens, position) for field, position in positions.items()}
-        if self.name == "cloudfront":
-            decoders = {
-                "user_agent": lambda text: unquote(unquote(text)),  # encoded once or twice, by the file's age
-                "path": lambda text: text.replace("%25", "%"),
-                **dict.fromkeys(("query", "referrer", "forwarded_for"), unquote),
-            }
-            columns |= {
-                name: unescaped(columns[name], decoders[name], "%") for name in decoders.keys() & columns.keys()
-            }
-        else:
-            spaced = {"user_agent", "forwarded_for"} & columns.keys()
-            columns |= {name: pc.replace_substring(columns[name], "+", " ") for name in spaced}
-        fields = keys.as_fields(rows, columns, positions)
-        fields.columns["ts"] = pc.binary_join_element_wise(fields.columns["ts"], "Z", "")  # always UTC
+        return decoded(keys.as_fields(rows, columns, positions), plain)
+
+
+def decoded(fields: Fields, plain_keys: Iterable[str]) -> Fields:
+    """Undoes W3C's escaping, which its fields keep when they are exported as JSON or a table."""
+    present, columns = set(plain_keys), dict(fields.columns)
+    if "cip" not in present or "ts" not in columns:
         return fields
+    if any(key.startswith("xedge") for key in present):
+        for name in _CLOUDFRONT.keys() & columns.keys():
+            columns[name] = unescaped(columns[name], _CLOUDFRONT[name], "%")
+    else:
+        for name in {"user_agent", "forwarded_for", "client_ip"} & columns.keys():
+            text = columns[name]
+            columns[name] = pc.if_else(pc.match_substring(text, " "), text, pc.replace_substring(text, "+", " "))
+    columns["ts"] = pc.replace_substring_regex(columns["ts"], r"^(\d{4}-\S+ [\d:.]+)$", r"\1Z")  # always UTC
+    return Fields(fields.rows, columns, fields.logged)
