@@ -52,7 +52,8 @@ class Product:
 
     def rows(self, name, without=()):
         """In the order of the table's key."""
-        table = self.delta(name).to_pyarrow_table().drop_columns(list(without))
+        table = self.delta(name).to_pyarrow_table()
+        table = table.select([column for column in table.column_names if column not in without])
         keys = [key for key in ("site", "source", "first_offset", "offset", "session_id") if key in table.column_names]
         return table.sort_by([(key, "ascending") for key in keys]).to_pylist()
 

@@ -137,4 +137,18 @@ def score(options: Options, as_of: date | None, everything: bool) -> None:
         printing.scored(score(workspace, as_of, everything))
 
 
-COMMANDS = (run, demo, ingest, features, train, score)
+@click.command()
+@as_of_option
+@with_options
+def expire(options: Options, as_of: date | None) -> None:
+    """Erase data older than retention.days, and compact the tables."""
+    with options.writing() as workspace:
+        from tsfinder.stages.expire import expire
+
+        limits = expire(workspace, as_of)
+    for site, day in limits.items():
+        printing.say(f"{site}: nothing from before {day} is left.")
+    printing.say("The tables are compacted." + ("" if limits else " Nothing expires until retention.days is set."))
+
+
+COMMANDS = (run, demo, ingest, features, train, score, expire)

@@ -29,7 +29,9 @@ _DEFAULTS = {
     "spark.sql.parquet.compression.codec": "zstd",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",  # the default, INT96, has no statistics
     "spark.databricks.delta.snapshotPartitions": "1",  # the default of 50 suits tables of millions of files
-    "spark.databricks.delta.optimize.maxFileSize": str(128 << 20),  # a night rewrites the files that it touches
+    # A night rewrites the files that it touches, so compaction must not make them large.
+    "spark.databricks.delta.optimize.minFileSize": str(32 << 20),
+    "spark.databricks.delta.optimize.maxFileSize": str(128 << 20),
     "spark.sql.sources.parallelPartitionDiscovery.parallelism": "8",  # VACUUM would start 10,000 tasks
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     # Delta runs the same few queries over and over: these let it reuse their compiled code.
@@ -62,6 +64,16 @@ def start_spark(settings: config.Spark, log_file: Path) -> SparkSession:
     _check_delta()
     properties = _DEFAULTS | given | _NEEDED | {"spark.sql.extensions": ",".join(sorted(extensions))}
     return SparkSession.builder.config(map=dict(properties)).getOrCreate()
+
+
+def check_shared(spark: SparkSession, folder: Path) -> None:
+    """Executors with disks of their own would each write part of a table, and the driver would commit none of it."""
+    context = spark.sparkContext
+    if not _is_local(context.master or "local"):
+        folder.mkdir(parents=True, exist_ok=True)
+        tasks = context.defaultParallelism
+        if not all(context.parallelize([folder] * tasks, tasks).map(Path.is_dir).collect()):
+            raise UserError(f"The executors cannot see {folder}. Set storage.tables to storage that they share.")
 
 
 def stop_spark() -> None:

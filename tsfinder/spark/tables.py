@@ -47,7 +47,7 @@ class Tables:
         ).coalesce(1)
 
     def write(self, table: Table, rows: DataFrame, replacing: str | None = None) -> None:
-        """Adds the rows, and in the same commit removes those that meet the condition `replacing`."""
+        """Adds the rows, and in the same commit removes those that meet `replacing`, as every new row must."""
         writer = rows.select(table.schema.names).write.format("delta").partitionBy("site").mode("append")
         if self.version(table) is None:
             writer = writer.option("delta.dataSkippingStatsColumns", ",".join(table.statistics))

@@ -104,7 +104,8 @@ def _write(
         if not superseded or row["batch"] == batch.number:
             kept.append(row)
     workspace.progress.save(progress)
-    tables.write(SOURCES, tables.frame(SOURCES, new), from_offsets(replaced, "first_offset") if replaced else None)
+    replacing = f"batch = {batch.number} OR {from_offsets(replaced, 'first_offset')}" if replaced else None
+    tables.write(SOURCES, tables.frame(SOURCES, new), replacing)
     close_batch(workspace, progress, kept)
 
 

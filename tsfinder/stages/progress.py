@@ -56,6 +56,10 @@ class Progress(BaseModel):
     scored_with: int | None = None
     """The model version."""
 
+    @property
+    def all_scored(self) -> bool:
+        return all(site.built_with and not site.changed_days and not site.unscored for site in self.sites.values())
+
     def require_requests(self) -> None:
         if not self.sites:
             raise UserError("The workspace has no requests yet. Run `tsfinder ingest LOGS` first.")
@@ -67,7 +71,7 @@ class Progress(BaseModel):
 
     def require_verdicts(self) -> None:
         self.require_sessions()
-        if any(site.unscored for site in self.sites.values()):
+        if not self.all_scored:
             raise UserError("Some sessions have no verdict yet. Run `tsfinder score` first.")
 
 

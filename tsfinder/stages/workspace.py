@@ -54,10 +54,13 @@ class Workspace:
 
     @cached_property
     def tables(self) -> "Tables":
-        from tsfinder.spark.session import start_spark
+        from tsfinder.spark.session import check_shared, start_spark
         from tsfinder.spark.tables import Tables
 
-        return Tables(start_spark(self.settings.spark, self.spark_log), self._tables_root)
+        spark = start_spark(self.settings.spark, self.spark_log)
+        if self._tables_root.startswith("file:"):
+            check_shared(spark, Path(self._tables_root.removeprefix("file:")))
+        return Tables(spark, self._tables_root)
 
     @cached_property
     def progress(self) -> "ProgressFile":

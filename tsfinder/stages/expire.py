@@ -1,0 +1,51 @@
+"""Removing what is older than the retention, for good, and compacting what stays."""
+
+import logging
+from datetime import UTC, date, datetime
+
+from tsfinder.errors import UserError
+from tsfinder.schemas import FEATURES, REJECTS, REQUESTS, SESSIONS, SOURCES, TABLES, VERDICTS
+from tsfinder.sessions.windows import DAY, midnight
+from tsfinder.spark.predicates import any_of, moment, of_site
+from tsfinder.stages.batches import settled_progress
+from tsfinder.stages.outputs import report
+from tsfinder.stages.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+_DELTAS_USUAL_HOURS = 7 * 24
+
+
+def expire(workspace: Workspace, as_of: date | None) -> dict[str, date]:
+    """Returns the first day that each site keeps, for the sites that have a limit."""
+    tables, days = workspace.tables, workspace.settings.retention.days
+    progress = settled_progress(workspace)
+    progress.require_requests()
+    if days:
+        if as_of and as_of > max(datetime.now(UTC).date() + DAY, *(max(s.days) for s in progress.sites.values())):
+            raise UserError(f"--as-of {as_of} is in the future, and would expire data early. Check the date.")
+        for site in progress.sites.values():
+            site.expired_before = max(site.recent(days, as_of).start.date(), site.expired_before or date.min)
+        # From here on ingest refuses these days, and an interrupted expiry is finished by the next.
+        workspace.progress.save(progress)
+    limits = {name: site.expired_before for name, site in progress.sites.items() if site.expired_before}
+
+    lines = any_of(f"{of_site(name)} AND (date < '{day}' OR date IS NULL)" for name, day in limits.items())
+    sessions = any_of(f"{of_site(name)} AND `end` < {moment(midnight(day))}" for name, day in limits.items())
+    expired = {REQUESTS: lines, REJECTS: lines, FEATURES: sessions, SESSIONS: sessions, VERDICTS: sessions}
+    for table in TABLES:
+        erasing = bool(limits) and table != SOURCES
+        log.info("%s %s", "Expiring and compacting" if erasing else "Compacting", table.name)
+        if erasing:
+            tables.delete(table, expired[table])
+        tables.compact(table)
+        tables.vacuum(table, 0 if erasing else _DELTAS_USUAL_HOURS)
+
+    if limits and workspace.report_file.exists():  # it names addresses
+        if progress.all_scored:
+            report(workspace)
+        else:
+            workspace.report_file.unlink()
+    if limits and workspace.spark_log.exists():  # an error in it may quote a row
+        workspace.spark_log.write_text("")
+    return limits
