@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-production lint constraints
+.PHONY: install demo test test-production airflow test-airflow lint constraints
 
 install: .venv/installed
 
@@ -20,6 +20,17 @@ test: install
 test-production: install
 	$(BIN)/pytest -m production
 
+# Airflow's Spark provider brings a pyspark of its own, which would overwrite the jobs'.
+airflow: .venv-airflow/installed
+
+.venv-airflow/installed: airflow_dags/requirements.txt
+	test -x .venv-airflow/bin/python || $(PYTHON) -m venv .venv-airflow
+	.venv-airflow/bin/python -m pip install --quiet --requirement $<
+	touch $@
+
+test-airflow: install airflow
+	$(BIN)/pytest -m airflow
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -29,3 +40,4 @@ lint: install
 # Needs uv. Run it after changing the dependencies.
 constraints:
 	uv pip compile --quiet --universal --python-version 3.11 --no-annotate --no-header --extra dev pyproject.toml --output-file constraints.txt
+	uv pip compile --quiet --universal --python-version 3.11 --no-annotate --no-header airflow_dags/requirements.in --output-file airflow_dags/requirements.txt

@@ -1,0 +1,83 @@
+"""Submits TS-Finder's stages to Spark, once a night, for the day before.
+
+Environment variables named `TSFINDER_*` configure it; docs/airflow.md lists them. To run one day by hand, trigger it
+with the parameter `date`.
+"""
+
+import os
+import re
+import shlex
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
+from airflow.sdk import DAG, BaseHook, CronDataIntervalTimetable, Param, chain
+
+STAGES = ("ingest", "features", "train", "score", "report", "expire")
+
+
+def setting(name: str, default: str = "") -> str:
+    return os.environ.get(f"TSFINDER_{name}") or default
+
+
+HOME = Path(setting("HOME", str(Path(__file__).resolve().parents[1])))
+CONNECTION = setting("SPARK_CONNECTION", "tsfinder_spark")
+
+
+def day(params: dict[str, Any], dag_run: Any, pattern: str = "%Y-%m-%d") -> str:
+    """The day that a run is about. Not `ds`: for a manual run that is the day of triggering, or missing."""
+    if params["date"]:
+        return datetime.fromisoformat(params["date"]).strftime(pattern)
+    return (dag_run.data_interval_start or dag_run.run_after - timedelta(days=1)).strftime(pattern)
+
+
+def dated(location: str) -> str:
+    """Turns `{date}` and `{date:%Y/%m/%d}` into templates."""
+    return re.sub(
+        r"\{date(?::([^}]+))?\}", lambda m: f"{{{{ day(params, dag_run, {m[1] or '%Y-%m-%d'!r}) }}}}", location
+    )
+
+
+def arguments(stage: str) -> list[str]:
+    options = {"--workspace": setting("WORKSPACE", str(HOME / "tsfinder-workspace")), "--config": setting("CONFIG")}
+    if stage == "ingest":
+        options |= {"--site": setting("SITE"), "--sites": dated(setting("SITES"))}
+    if stage in ("train", "score", "expire"):
+        options["--as-of"] = dated("{date}")
+    logs = map(dated, shlex.split(setting("LOGS"))) if stage == "ingest" else ()
+    return [*(word for option, value in options.items() if value for word in (option, value)), *logs]
+
+
+def require_connection(_context: Any) -> None:
+    """Without its connection, the operator would submit to YARN."""
+    BaseHook.get_connection(CONNECTION)
+
+
+def submit(stage: str) -> SparkSubmitOperator:
+    properties = setting("SPARK_PROPERTIES", str(HOME / "conf/local.properties"))
+    return SparkSubmitOperator(
+        task_id=stage,
+        name=f"tsfinder-{stage}",
+        conn_id=CONNECTION,
+        application=str(HOME / f"jobs/{stage}.py"),
+        application_args=arguments(stage),
+        properties_file=setting("TRAIN_PROPERTIES", properties) if stage == "train" else properties,
+        pre_execute=require_connection,
+    )
+
+
+with DAG(
+    "tsfinder_nightly",
+    doc_md=__doc__,
+    # A bare cron string would give runs no interval, and their day would be today.
+    schedule=CronDataIntervalTimetable(setting("SCHEDULE", "0 3 * * *"), timezone="UTC"),
+    start_date=datetime(2000, 1, 1, tzinfo=UTC),
+    catchup=False,
+    max_active_runs=1,  # a workspace has one writer
+    default_args={"retries": int(setting("RETRIES", "2")), "retry_delay": timedelta(minutes=10)},
+    params={"date": Param(None, type=["null", "string"], format="date", description="The day to process")},
+    user_defined_macros={"day": day},
+    tags=["tsfinder"],
+) as dag:
+    chain(*map(submit, STAGES))

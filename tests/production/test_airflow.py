@@ -1,0 +1,59 @@
+"""Real Airflow runs the DAG for two days."""
+
+import json
+import subprocess
+from datetime import date
+
+import pytest
+
+from tests.driving import ROOT, Product, write
+from tests.submitting import ENVIRONMENT, properties
+from tsfinder.demo import write_sites
+
+pytestmark = pytest.mark.airflow
+
+AIRFLOW = ROOT / ".venv-airflow/bin/airflow"
+SETTINGS = "[federated]\nrounds = 2\n[training]\nmin_per_class = 10\n[retention]\ndays = 1\n"
+
+
+def test_two_consecutive_days(tmp_path):
+    write_sites(tmp_path / "logs", days=3, visits=100)
+    product = Product(tmp_path / "workspace")
+    environment = ENVIRONMENT | {
+        "AIRFLOW_HOME": str(tmp_path / "airflow"),
+        "AIRFLOW__CORE__DAGS_FOLDER": str(ROOT / "airflow_dags"),
+        "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
+        "AIRFLOW_CONN_TSFINDER_SPARK": json.dumps({"conn_type": "spark", "host": "local[2]"}),
+        "TSFINDER_LOGS": f"{tmp_path}/logs/demo-blog/access-{{date}}.log*",
+        "TSFINDER_SITE": "blog",
+        "TSFINDER_WORKSPACE": str(product.workspace),
+        "TSFINDER_CONFIG": str(write(tmp_path / "settings.toml", [SETTINGS])),
+        "TSFINDER_SPARK_PROPERTIES": str(properties("local.properties", tmp_path)),
+        "TSFINDER_RETRIES": "0",
+    }
+
+    def airflow(*arguments):
+        result = subprocess.run([AIRFLOW, *arguments], env=environment, capture_output=True, text=True, check=False)
+        assert result.returncode == 0, (result.stdout + result.stderr)[-6000:]
+        return result.stdout
+
+    def days(table):
+        return {(row["site"], row["date"]) for row in product.rows(table)}
+
+    airflow("db", "migrate")
+    airflow("dags", "test", "tsfinder_nightly", "2026-03-03T03:00:00+00:00")
+    assert days("requests") == days("verdicts") == {("blog", date(2026, 3, 2))}
+
+    airflow("dags", "test", "tsfinder_nightly", "--conf", '{"date": "2026-03-03"}')
+
+    listed = airflow("dags", "list-runs", "tsfinder_nightly", "--output", "plain")
+    assert listed.count(" success ") == 2
+    assert days("requests") == days("sessions") == days("verdicts") == {("blog", date(2026, 3, 3))}
+    assert [len(row["days"]) for row in product.rows("sources")] == [1, 1]
+    assert len(product.rows("verdicts")) == len(product.rows("sessions"))
+    assert None not in {row["model_version"] for row in product.rows("verdicts")}
+    for stage in ("train", "score"):
+        runs = [(run.info.run_name, run.info.status) for run in product.runs(stage)]
+        assert runs == [(f"{stage} to 2026-03-02", "FINISHED"), (f"{stage} to 2026-03-03", "FINISHED")]
+    assert "promotion/champion_recall" in product.runs("train")[1].data.metrics
+    assert "2026-03-03 to 2026-03-03" in (product.workspace / "report.html").read_text()

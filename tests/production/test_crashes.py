@@ -1,0 +1,103 @@
+"""The real process is killed in each stage. Run again, it gives the tables and weights of a clean run."""
+
+import os
+import shutil
+import signal
+import subprocess
+from contextlib import contextmanager, suppress
+
+import psutil
+import pytest
+
+from tests.driving import BIN, Product, write
+from tests.federation import same_weights
+from tests.servers import wait_until
+from tsfinder.demo import FIRST_DAY, day_of_logs
+from tsfinder.federated.state import State
+from tsfinder.schemas import TABLES
+from tsfinder.sessions.windows import DAY
+
+pytestmark = pytest.mark.production
+
+SETTINGS = ("--set", "federated.rounds=6", "--set", "retention.days=2", "--set", "training.device=cpu")
+
+
+@contextmanager
+def killed_when(product, happened, *arguments):
+    """The block runs while the process is frozen at that point."""
+    command = [BIN / "tsfinder", *product.arguments(*arguments, *SETTINGS)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True) as process:
+        try:
+            wait_until(lambda: happened() or process.poll() is not None, 300)
+            os.killpg(process.pid, signal.SIGSTOP)
+            yield
+        finally:
+            for each in [*psutil.Process(process.pid).children(recursive=True), process]:
+                with suppress(psutil.NoSuchProcess):
+                    each.kill()
+    assert process.returncode == -signal.SIGKILL
+
+
+def next_commit(product, table):
+    version = product.delta(table).version() + 1
+    return (product.workspace / f"tables/{table}/_delta_log/{version:020}.json").exists
+
+
+def everything(product):
+    return {table.name: product.rows(table.name) for table in TABLES}
+
+
+def test_a_kill_in_every_stage(product, tmp_path):
+    days = ["".join([*day_of_logs("site", FIRST_DAY + number * DAY, 100), "junk\n"]) for number in range(3)]
+    logs = tmp_path / "logs"
+    write(logs / "0.log", [days[0][: days[0].rindex('"-"') - 2]])
+    for stage in (("ingest", logs), ("features",), ("score",)):
+        product(*stage)
+    for number, text in enumerate(days):
+        write(logs / f"{number}.log", [text])
+    clean = Product(shutil.copytree(product.workspace, tmp_path / "clean"))
+    clean("run", logs, *SETTINGS)
+    expected = everything(clean)
+
+    with killed_when(product, next_commit(product, "requests"), "ingest", logs):
+        assert "Another tsfinder is writing" in product("features", fails=True).stderr
+    with killed_when(product, next_commit(product, "sources"), "ingest", logs):
+        assert product.rows("requests") != expected["requests"]  # the half-written line is still there
+    product("ingest", logs)
+
+    with killed_when(product, next_commit(product, "features"), "features"):
+        assert product.rows("sessions") != expected["sessions"]
+    product("features")
+
+    checkpoint = product.workspace / "checkpoint.safetensors"
+    with killed_when(product, lambda: checkpoint.exists() and State.load(checkpoint).standing.round >= 2, "train"):
+        pass
+    assert "resuming after round" in product("train", *SETTINGS).stderr
+    [run] = product.runs("train")
+    history = product.store.client.get_metric_history(run.info.run_id, "round/train_loss")
+    assert (run.info.status, sorted(metric.step for metric in history)) == ("FINISHED", [1, 2, 3, 4, 5, 6])
+    assert same_weights(product.model(1).personal["default"], clean.model(1).personal["default"])
+
+    files = product.workspace / "tables/verdicts/site=default"
+    before = set(files.iterdir())
+    with killed_when(product, lambda: set(files.iterdir()) != before, "score"):
+        assert product.rows("verdicts") != expected["verdicts"]
+    product("score")
+
+    (product.workspace / "spark.log").unlink()
+    with killed_when(
+        product, lambda: (log := product.workspace / "spark.log").exists() and log.stat().st_size, "report"
+    ):
+        pass
+    product("report")
+    assert everything(product) == expected
+    assert (product.workspace / "report.html").read_text() == (clean.workspace / "report.html").read_text()
+
+    with killed_when(product, next_commit(product, "requests"), "expire"):
+        pass
+    product("expire", *SETTINGS)
+    kept = {
+        name: [row for row in rows if name == "sources" or row["date"] > FIRST_DAY] for name, rows in expected.items()
+    }
+    assert everything(product) == kept
+    assert len(list(files.glob("*.parquet"))) == 1
