@@ -3,27 +3,18 @@
 from datetime import UTC, datetime
 from functools import cache
 
-import pyarrow as pa
-
-from tests.parsing import features_from, sessions_from
-from tsfinder.config import Labels
+from tests.parsing import finished_from
 from tsfinder.demo import FIRST_DAY, day_of_logs
 from tsfinder.federated.dataset import Dataset, Split
-from tsfinder.labels.labeller import Labeller
-from tsfinder.sessions.table import describe
 
 SPLIT = Split(datetime(2026, 3, 2, 16, tzinfo=UTC), datetime(2026, 3, 2, 19, tzinfo=UTC))
 
 
 @cache
-def dataset(site, visits=300):
-    log = day_of_logs(site, FIRST_DAY, visits)
-    sessions = sessions_from(log)
-    features = features_from(log, [f"{site}.example"])
-    columns = (
-        describe(sessions) | Labeller(Labels()).of_sessions(sessions) | {n: features[n] for n in features.schema.names}
-    )
-    return Dataset.of(pa.table(columns).filter(features["gaps"].is_valid()))
+def dataset(site, visits=300, from_evidence=False):
+    profile = "model.profile=default" if from_evidence else "model.profile=paper"
+    rows = finished_from(day_of_logs(site, FIRST_DAY, visits), [f"{site}.example"], (profile,))
+    return Dataset.of(rows.filter(rows["label"].is_valid()), from_evidence)
 
 
 class LocalClients:

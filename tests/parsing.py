@@ -4,7 +4,10 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from tsfinder.config import Ingest, Sessions
+from tsfinder.config import Ingest, Sessions, load_settings
+from tsfinder.labels.evidence import has_unlisted_agent
+from tsfinder.labels.finishing import with_context
+from tsfinder.labels.labeller import Labeller
 from tsfinder.logs import lines
 from tsfinder.logs.formats.detect import detect
 from tsfinder.logs.ledger import Ledger
@@ -14,6 +17,7 @@ from tsfinder.logs.reader import read_run
 from tsfinder.logs.survey import Skipped, Survey, survey_file
 from tsfinder.logs.tally import Tally
 from tsfinder.sessions import table
+from tsfinder.sessions.history import Demand
 
 
 @dataclass
@@ -49,4 +53,19 @@ def sessions_from(log_lines):
 
 
 def features_from(log_lines, hosts=("site.example",), timezone="UTC"):
-    return pa.table(table.features_of(sessions_from(log_lines), lambda _: frozenset(hosts), timezone))
+    """What each session's own requests determine."""
+    own = table.features_of(sessions_from(log_lines), lambda _: frozenset(hosts), timezone)["own"]
+    return pa.Table.from_struct_array(own)
+
+
+def finished_from(log_lines, hosts=("site.example",), assignments=()):
+    """Rows of the sessions table joined with those of the features table, before /robots.txt is considered."""
+    settings, sessions = load_settings(None, assignments), sessions_from(log_lines)
+    columns = table.describe(sessions) | Labeller(settings.labels).of_sessions(sessions)
+    columns |= table.features_of(sessions, lambda _: frozenset(hosts), "UTC")
+    described = pa.table(columns | {"campaign": pa.nulls(len(sessions.first), pa.string())})
+    traced = described.filter(described["trace"].is_valid())
+    demand = Demand.of(traced, has_unlisted_agent(traced)).over(settings.sessions.history_days)
+    rows = with_context(traced, demand, settings)
+    features = pa.Table.from_struct_array(rows["features"])
+    return pa.table({name: each[name] for each in (rows, features) for name in each.column_names if name != "features"})

@@ -4,9 +4,11 @@ import random
 import statistics
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta, timezone
 from itertools import pairwise
 from urllib.parse import unquote, urlsplit
+
+import pytest
 
 from tests.driving import BROWSER, GOOGLEBOT, MONDAY
 
@@ -33,7 +35,7 @@ class Hit:
 
     def line(self):
         stamp = self.time.strftime("%d/%b/%Y:%H:%M:%S %z")
-        request = f'"{self.method} {self.url} HTTP/1.1" {self.status} {self.size or "-"}'
+        request = f'"{self.method} {self.url} HTTP/1.{int(self.method != "HEAD")}" {self.status} {self.size or "-"}'
         return f'{self.client} - - [{stamp}] {request} "{self.referrer}" "{self.agent}"\n'
 
 
@@ -42,7 +44,7 @@ def random_hits(seed, visitors=25):
     chance, hits = random.Random(seed), []
     origins = [f"https://{HOST}", f"http://www.{HOST}:8080", "https://www.google.com", "https://other.example"]
     for number in range(visitors):
-        client, agent = f"192.0.2.{number // 2}", (BROWSER, GOOGLEBOT)[number % 2]
+        client, agent = f"240.{number // 16}.{number // 4 % 4}.{number // 2}", (BROWSER, GOOGLEBOT)[number % 2]
         zone = timezone(timedelta(minutes=chance.choice([0, 120, -300, 345])))
         time = MONDAY + timedelta(seconds=chance.randrange(7 * 86400))
         long = number % 10 == 0
@@ -101,6 +103,82 @@ def parents(session):
     return [parent(index) for index in range(len(session))]
 
 
+def _is_own(hit):
+    return urlsplit(hit.referrer).hostname in (HOST, f"www.{HOST}")
+
+
+def _is_asset(hit):
+    return KINDS[hit.url] in ("style", "script", "image")
+
+
+def _step(hit, parent):
+    kind = ["page", "style", "script", "image", "other"].index(KINDS[hit.url])
+    method = ["GET", "POST", "HEAD", "PUT"].index(hit.method)
+    origin = 3 if parent is not None else 2 if _is_own(hit) else int(hit.referrer != "-")
+    return ((kind * 4 + method) * 5 + hit.status // 100 - 1) * 4 + origin
+
+
+def stripped(session):
+    return [hit if _is_own(hit) else replace(hit, referrer="-") for hit in session if not _is_asset(hit)]
+
+
+class _Trace:
+    def __init__(self, session):
+        self.visitor, self.day = (session[0].client, session[0].agent), session[0].time.astimezone(UTC).date()
+        self.hits = [hit for hit in session if hit.time.astimezone(UTC).date() == self.day]
+        self.pages = [hit for hit in self.hits if not _is_asset(hit)]
+        self.rendered = sum(_is_asset(hit) and _is_own(hit) and hit.status < 400 for hit in self.hits) >= 2
+        self.searched = any("google" in hit.referrer for hit in self.pages)
+        self.url = list(dict.fromkeys((hit.method, hit.url) for hit in self.pages))[:10]
+        self.path = [(method, url.partition("?")[0]) for method, url in self.url]
+
+    def nearness(self, other):
+        """4 for the same visitor, 3 for the same address, 2 for the same /24, 1 for the same /16."""
+        mine, theirs = ((*trace.visitor[0].split("."), trace.visitor[1]) for trace in (self, other))
+        return sum(mine[:length] == theirs[:length] for length in (2, 3, 4, 5))
+
+
+def _share(traces, sign):
+    return sum(getattr(trace, sign) for trace in traces) / (len(traces) + 1)
+
+
+def contexts(every_session, history_days):
+    traces = list(map(_Trace, every_session))
+    for trace in traces:
+        past = [other for other in traces if 0 <= (trace.day - other.day).days <= history_days]
+        own = [other for other in past if trace.nearness(other) == 4]
+        hits, pages = ([hit for other in own for hit in getattr(other, name)] for name in ("hits", "pages"))
+        found = {
+            "visitor_sessions": sum(bool(other.pages) for other in own),
+            "visitor_days": len({other.day for other in own if other.pages}),
+            "visitor_pages": len(pages),
+            "visitor_errors_share": sum(hit.status >= 400 for hit in pages) / max(len(pages), 1),
+            "visitor_followed_share": sum(map(_is_own, pages)) / max(len(pages), 1),
+            "visitor_assets": len(hits) - len(pages),
+            "visitor_rendered": sum(other.rendered for other in own),
+            "visitor_searched": sum(other.searched for other in own),
+            "visitor_outside": sum(hit.referrer != "-" and not _is_own(hit) for hit in hits),
+        }
+        for nearness, ring in ((3, "address"), (2, "network"), (1, "region")):
+            others = [other for other in past if trace.nearness(other) == nearness]
+            found[f"{ring}_sessions"] = len(others)
+            found |= {f"{ring}_{sign}_share": _share(others, sign) for sign in ("rendered", "searched")}
+        for kind in ("url", "path"):
+            wanting = [
+                [other for other in past if other not in own for its in getattr(other, kind) if its == target]
+                for target in getattr(trace, kind)
+            ]
+            shares = [_share(others, "rendered") for others in wanting]
+            found |= {
+                f"{kind}_sessions": len(wanting[0]) if wanting else None,
+                f"{kind}_rendered": sum(other.rendered for other in wanting[0]) if wanting else None,
+                f"{kind}_searched_share": _share(wanting[0], "searched") if wanting else None,
+                f"{kind}_rendered_share": statistics.fmean(shares) if wanting else None,
+                f"{kind}_least_rendered_share": min(shares, default=None),
+            }
+        yield found
+
+
 def features(session):
     count = len(session)
     gaps = [(after.time - before.time).total_seconds() for before, after in pairwise(session)]
@@ -125,6 +203,14 @@ def features(session):
         "single_node_share": sum(tree[index] is None and not children[index] for index in range(count)) / count,
         "requests": count,
         "repeats": count - len({_resource(hit.url) for hit in session}),
+        "outside_share": share(lambda hit: hit.referrer != "-" and not _is_own(hit)),
+        "followed_share": share(_is_own),
+        "front_page_share": share(lambda hit: hit.url == "/"),
+        "query_share": share(lambda hit: "?" in hit.url),
+        "old_protocol_share": share(lambda hit: hit.method == "HEAD"),
+        "not_modified_share": share(lambda hit: hit.status == 304),
+        "not_found_share": share(lambda hit: hit.status == 404),
+        "steps": [_step(hit, parent) for hit, parent in zip(session, tree, strict=True)][:180],
         "gaps": [0, *gaps][:180],
     }
     for kind in ("page", "style", "script", "image", "other"):
@@ -134,3 +220,10 @@ def features(session):
     for hundreds in (2, 3, 4, 5):
         found[f"status_{hundreds}xx_share"] = [hit.status // 100 for hit in session].count(hundreds) / count
     return found
+
+
+def assert_same(row, wanted):
+    series = ("gaps", "steps")
+    assert [row[name] for name in series] == [wanted[name] for name in series]
+    numbers = {name: value for name, value in wanted.items() if name not in series}
+    assert {name: row[name] for name in numbers} == pytest.approx(numbers)

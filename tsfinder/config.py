@@ -93,6 +93,8 @@ class Sessions(SiteSessions):
     """A longer pause ends a session."""
     visitor: Literal["address_and_agent", "address"] = "address_and_agent"
     """What tells visitors apart."""
+    history_days: int = Field(default=30, ge=0, le=3650)
+    """How many days before its own a session's context, and a request for /robots.txt, reach back."""
 
 
 class Labels(Section):
@@ -102,13 +104,13 @@ class Labels(Section):
     """A browscap.csv, as one more list of crawlers."""
     robots_txt: Literal["visitor", "address", "off"] = "visitor"
     """Whom a request for /robots.txt marks as a crawler."""
-    robots_days: int = Field(default=30, ge=0, le=36500)
-    """For how many days after its own that request counts."""
 
 
 class Model(Section):
     profile: Literal["default", "paper"] = "default"
-    """`paper` groups sessions by address alone, lets /robots.txt mark the address, and balances 1:1."""
+    """`paper` follows the paper: its inputs, sessions by address, and every unlisted visitor as human."""
+    referrer_shares: bool = False
+    """Under `paper`, also read the shares of requests with a referrer, which its section 4.5 leaves out."""
     cell: Literal["gru", "lstm", "bilstm", "rnn"] = "gru"
     """The recurrent network that reads the gaps."""
     parts: Literal["both", "temporal", "residual"] = "both"
@@ -123,7 +125,7 @@ class Model(Section):
 
 class Training(Section):
     balance: Literal["none", "1:1", "1:1.5", "1:2"] = "none"
-    """Rarer class to commoner class, in training data only."""
+    """Rarer class to commoner class, in training on list labels: under `paper`, and in `evaluate`."""
     test_share: float = Field(default=0.3, gt=0, lt=1)
     """Each site's latest sessions, kept for testing."""
     validation_share: float = Field(default=0.1, gt=0, lt=1)
@@ -134,8 +136,8 @@ class Training(Section):
     """A client with more sessions uses a sample of about this many."""
     window_days: Positive = 28
     """Once a model exists, training uses this many recent days."""
-    false_positive_rate: float = Field(default=0.01, gt=0, lt=1)
-    """The rate at which a new model's recall is compared with the champion's."""
+    false_positive_budget: float = Field(default=0.035, gt=0, lt=0.5)
+    """The share of people, stripped copies included, that behaviour may call crawlers."""
     device: Literal["auto", "cpu"] = "auto"
     """`auto` takes the GPU that Spark assigned, else a local GPU, else the CPU."""
 
@@ -147,9 +149,9 @@ class Training(Section):
 
 
 class Federated(Section):
-    rounds: Positive = 30
+    rounds: Positive = 20
     """The most rounds to run."""
-    patience: int = Field(default=6, ge=0)
+    patience: int = Field(default=5, ge=0)
     """Stop after this many rounds without a better validation loss. 0 never stops early."""
     clients_per_site: Positive = 1
     """Splits each site's visitors into this many clients."""
@@ -157,6 +159,8 @@ class Federated(Section):
     """How many clients are drawn for a round. By default all."""
     local_epochs: Positive = 2
     """Passes that a client makes over its data in a round."""
+    epoch_sessions: Positive = 2048
+    """A client with more training sessions draws this many for each epoch."""
     batch_size: int = Field(default=256, ge=2)
     """Sessions in a step."""
     learning_rate: float = Field(default=0.005, gt=0)
@@ -173,6 +177,15 @@ class Federated(Section):
     """The share of a round's clients that must succeed."""
     seed: int = Field(default=0, ge=0, lt=2**31)
     """The same seed, data and settings give the same weights on a CPU."""
+
+
+class Verdicts(Section):
+    allow_networks: Annotated[tuple[Network, ...], BeforeValidator(_listed)] = ()
+    """Addresses or networks that are never called crawlers."""
+    allow_agents: Annotated[tuple[Annotated[str, Field(min_length=1)], ...], BeforeValidator(_listed)] = ()
+    """Agents that are never called crawlers, by any part of their text, without case."""
+    ranges: Path | None = None
+    """A folder of crawler operators' published address ranges. By default `ranges` in the workspace."""
 
 
 class Retention(Section):
@@ -196,13 +209,16 @@ class Settings(Section):
     model: Model = Model()
     training: Training = Training()
     federated: Federated = Federated()
+    verdicts: Verdicts = Verdicts()
     retention: Retention = Retention()
     sites: dict[str, Site] = {}
 
     def of_site(self, name: str) -> Self:
         """The site's own settings, over the general ones."""
-        own = self.sites.get(name, Site()).model_dump(exclude_unset=True)
-        return self.model_copy(update={key: getattr(self, key).model_copy(update=own[key]) for key in own})
+        return self.changed(**self.sites.get(name, Site()).model_dump(exclude_unset=True))
+
+    def changed(self, **sections: dict[str, Any]) -> Self:
+        return self.model_copy(update={key: getattr(self, key).model_copy(update=own) for key, own in sections.items()})
 
 
 PAPER_PROFILE = {

@@ -17,9 +17,11 @@ class Feature:
     unit: Literal["share", "count", "seconds", "bytes"] = "share"
     needs: Literal["referrer", "bytes", "status"] | None = None
     """The log field without which the feature is null."""
+    evidence: bool = False
+    """A sign of a person, which is 0 in a stripped copy."""
 
 
-FEATURES = (
+PAPER_FEATURES = (
     Feature("mean_gap", "Mean time between requests", "seconds"),
     Feature("gap_deviation", "Standard deviation of the time between requests", "seconds"),
     Feature("duration", "Time from the first request to the last", "seconds"),
@@ -47,4 +49,65 @@ FEATURES = (
     Feature("requests", "Requests", "count"),
     Feature("repeats", "Requests for a URL that the session had already asked for", "count"),
 )
+
+SESSION_FEATURES = (
+    *PAPER_FEATURES,
+    Feature("outside_share", "Requests referred by another site", needs="referrer"),
+    Feature("followed_share", "Requests referred by the site itself", needs="referrer"),
+    Feature("front_page_share", "Requests for `/`"),
+    Feature("query_share", "Requests with a query"),
+    Feature("old_protocol_share", "HTTP/1.0 requests"),
+    Feature("not_modified_share", "304 responses", needs="status"),
+    Feature("not_found_share", "404 responses", needs="status"),
+)
+
+STEP_TRAITS = {"kind": 6, "method": 4, "status": 5, "origin": 4}
+"""A value of `steps` is an index into an array of this shape."""
+
+_RINGS = {
+    "address": "other visitors at its address",
+    "network": "other addresses in its /24 (for IPv6, /48)",
+    "region": "other networks in its /16 (for IPv6, /32)",
+}
+_TARGETS = {"url": "method and URL", "path": "method and path"}
+
+CONTEXT_FEATURES = (
+    Feature("visitor_sessions", "The visitor's sessions with a request for more than assets", "count"),
+    Feature("visitor_days", "Days with such a session", "count"),
+    Feature("visitor_pages", "The visitor's requests, assets aside", "count"),
+    Feature("visitor_errors_share", "Those that failed", needs="status"),
+    Feature("visitor_followed_share", "Those that the site itself referred", needs="referrer"),
+    Feature("visitor_assets", "The visitor's requests for assets", "count", evidence=True),
+    Feature("visitor_rendered", "The visitor's sessions that rendered a page", "count", evidence=True),
+    Feature("visitor_searched", "The visitor's sessions from a search engine", "count", "referrer", evidence=True),
+    Feature("visitor_outside", "The visitor's requests referred by another site", "count", "referrer", evidence=True),
+    *(
+        feature
+        for ring, who in _RINGS.items()
+        for feature in (
+            Feature(f"{ring}_sessions", f"Sessions of {who}", "count"),
+            Feature(f"{ring}_rendered_share", "Those that rendered a page"),
+            Feature(f"{ring}_searched_share", "Those that came from a search engine", needs="referrer"),
+        )
+    ),
+    *(
+        feature
+        for target, what in _TARGETS.items()
+        for feature in (
+            Feature(f"{target}_sessions", f"Other visitors' sessions with its first {what}, assets aside", "count"),
+            Feature(f"{target}_rendered", "Those that rendered a page", "count"),
+            Feature(f"{target}_searched_share", "Those that came from a search engine", needs="referrer"),
+            Feature(
+                f"{target}_rendered_share", f"The share that rendered a page, as a mean over each {what} it asked for"
+            ),
+            Feature(f"{target}_least_rendered_share", "The least of those shares"),
+        )
+    ),
+)
+"""These look back over `sessions.history_days`, up to the end of the day on which the session starts."""
+
+FEATURES = (*SESSION_FEATURES, *CONTEXT_FEATURES)
+ARRIVAL_FEATURES = ("outside_share", "visitor_searched", "visitor_outside")
+"""These are 0 for a reader who types the address."""
+
 FEATURE_NAMES = tuple(feature.name for feature in FEATURES)

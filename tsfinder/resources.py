@@ -1,6 +1,9 @@
 """What kind of thing a URL names, judged by its extension."""
 
-KINDS = ("page", "style", "script", "image", "other")
+KINDS = ("page", "style", "script", "image", "other", "font")
+"""The paper counts fonts among the others."""
+
+ASSETS = ("style", "script", "image", "font")
 ROBOTS_TXT = "/robots.txt"
 
 EXTENSIONS = {
@@ -8,6 +11,7 @@ EXTENSIONS = {
     "style": ("css",),
     "script": ("js", "mjs"),
     "image": ("png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "ico", "bmp", "tif", "tiff", "xbm"),
+    "font": ("woff", "woff2", "ttf", "otf", "eot"),
 }
 _KIND_OF = {extension: kind for kind, extensions in EXTENSIONS.items() for extension in extensions}
 _LONGEST_EXTENSION = 5

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from tsfinder.feature_set import FEATURE_NAMES
+from tsfinder.feature_set import FEATURE_NAMES, SESSION_FEATURES
 
 FORMAT_VERSION = 1
 """Of a workspace: its tables, progress record, checkpoint and models."""
@@ -72,6 +72,7 @@ REQUESTS = Table(
             "bytes": _LONG,
             "referrer": _TEXT,
             "user_agent": _TEXT,
+            "protocol": _TEXT,
             "host": _TEXT,
             "malformed_request": _FLAG,
             "request_raw": _TEXT,
@@ -94,6 +95,14 @@ _SESSION_STATISTICS = ("date", "start", "end")
 
 LABEL = pa.struct({"label": _TEXT, "label_source": _TEXT, "crawler_name": _TEXT, "crawler_category": _TEXT})
 
+TRACE = pa.struct(
+    {
+        **dict.fromkeys(("pages", "assets", "errors", "followed", "outside", "region"), _LONG),
+        **dict.fromkeys(("rendered", "searched"), _FLAG),
+        **dict.fromkeys(("urls", "paths"), pa.list_(_LONG)),
+    }
+)
+
 SESSIONS = Table(
     # One row is a session, with its label. Key: session_id.
     "sessions",
@@ -106,10 +115,16 @@ SESSIONS = Table(
             "requests": _LONG,
             "bytes": _LONG,
             **{field.name: field.type for field in LABEL},
+            "campaign": _TEXT,
+            "trace": TRACE,
         }
     ),
     _SESSION_STATISTICS,
 )
+
+_SERIES = {"gaps": pa.list_(pa.float32()), "steps": pa.list_(pa.int16())}
+OWN_FEATURES = pa.struct({**{feature.name: pa.float64() for feature in SESSION_FEATURES}, **_SERIES})
+"""What a session's own requests determine."""
 
 FEATURES = Table(
     # One row is a session's model input; a session of /robots.txt alone has none. Key: session_id.
@@ -119,7 +134,8 @@ FEATURES = Table(
             **_SESSION,
             "feature_hash": _TEXT,
             **dict.fromkeys(FEATURE_NAMES, pa.float64()),
-            "gaps": pa.list_(pa.float32()),
+            **_SERIES,
+            "stripped": OWN_FEATURES,
         }
     ),
     _SESSION_STATISTICS,
@@ -138,10 +154,17 @@ VERDICTS = Table(
             "verdict": _TEXT,
             "basis": _TEXT,
             "identity": _TEXT,
+            "campaign": _TEXT,
             "model_version": _INT,
         }
     ),
     _SESSION_STATISTICS,
 )
+
+# Sessions on their way to those two tables: before their context is known, and after.
+DESCRIBED_SESSION = pa.schema(
+    [*SESSIONS.schema, ("own", OWN_FEATURES), ("stripped", OWN_FEATURES), ("path_names", pa.list_(_TEXT))]
+)
+FINISHED_SESSION = pa.schema([*SESSIONS.schema, ("features", pa.struct(list(FEATURES.schema)[len(_SESSION) :]))])
 
 TABLES = (SOURCES, REQUESTS, REJECTS, SESSIONS, FEATURES, VERDICTS)

@@ -60,7 +60,7 @@ def test_one_client_equals_central_training():
     central.load(tasks[0].start)
 
     for task in tasks:
-        central.fit(data.between(None, SPLIT.train_until), data.is_crawler, 2, 256, task.learning_rate, task.seed)
+        central.fit([data.between(None, SPLIT.train_until)] * 2, data.is_crawler, 256, task.learning_rate, task.seed)
 
     assert same_weights(done[-1].state.latest.shared, central.weights)
 
@@ -119,8 +119,8 @@ def test_a_failing_client_is_retried_then_left_out_down_to_a_quorum():
 
 
 def test_a_site_scores_with_the_mean_of_its_clients_that_trained():
-    snapshot = Snapshot({}, {"a/0": {"w": np.float32([1])}, "a/1": {"w": np.float32([3])}})
-    assert site_weights(snapshot, [Client("a", 0), Client("a", 1), Client("a", 2), B]) == {"a": {"w": [2]}}
+    snapshot = Snapshot({"w": np.float32([6])}, {"a/0": {"w": np.float32([1])}, "a/1": {"w": np.float32([3])}})
+    assert site_weights(snapshot, [Client("a", 0), Client("a", 1), Client("a", 2), B], 0.25) == {"a": {"w": [3]}}
 
 
 @pytest.mark.parametrize(("ratio", "expected"), [("1:1", 20), ("1:1.5", 30), ("1:2", 40), ("none", 100)])

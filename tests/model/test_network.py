@@ -22,7 +22,7 @@ def trained(settings, device="cpu"):
     data = dataset("a", 600)
     learner = Learner(settings, data.inputs, device)
     learner.load(initial_weights(settings, 0))
-    learner.fit(np.arange(400), data.is_crawler, 10, 64, 0.01, seed=0)
+    learner.fit([np.arange(400)] * 10, data.is_crawler, 64, 0.01, seed=0)
     return learner, data
 
 
@@ -46,17 +46,17 @@ def test_weights_trained_on_a_gpu_score_the_same_on_a_cpu():
 
 @pytest.mark.parametrize("cell", ["gru", "lstm", "bilstm", "rnn"])
 def test_a_batch_gives_what_the_equations_give_for_each_session_alone(cell):
-    settings, inputs = Model(cell=cell), dataset("a").inputs
+    settings, inputs = Model(profile="paper", cell=cell), dataset("a").inputs
     weights = initial_weights(settings, 1)
     network = Detector(settings).eval()
     network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()}, strict=False)
 
     def alone(row):
         temporal = network.temporal
-        states, last = temporal.recurrent(torch.tensor(inputs.steps[inputs.starts[row] :][: inputs.lengths[row]]))
+        states, last = temporal.recurrent(torch.tensor(inputs.gaps[inputs.starts[row] :][: inputs.lengths[row], None]))
         query = (last[0] if "lstm" in cell else last).flatten()
         attention = temporal.energy(torch.tanh(temporal.query(query) + temporal.key(states))).softmax(0)
-        joined = torch.cat([torch.tensor(inputs.features[row]), temporal.output((attention * states).sum(0))])
+        joined = torch.cat([torch.tensor(inputs.features[row, :26]), temporal.output((attention * states).sum(0))])
         assert len(joined) == 42
         return network.head(joined[None]).softmax(1)[0, 1].item()
 

@@ -4,10 +4,11 @@ import pytest
 
 from tests.driving import MONDAY
 from tsfinder.config import Model as Network
+from tsfinder.config import Verdicts
 from tsfinder.feature_set import FEATURE_NAMES
 from tsfinder.model.fitting import initial_weights
-from tsfinder.model.stored import Card, Model
-from tsfinder.model.verdicts import judge
+from tsfinder.model.stored import Card, Model, Thresholds
+from tsfinder.model.verdicts import Judge
 from tsfinder.schemas import SESSIONS
 
 NETWORK = Network(parts="temporal")
@@ -18,11 +19,12 @@ def always(log_odds):
     return weights | {"head.weight": weights["head.weight"] * 0, "head.bias": np.float32([0, log_odds])}
 
 
-def verdict(model, label="human", source="unlisted", site="a", half_blind=()):
+def verdict(model, label="human", source="unlisted", site="a", half_blind=(), rendered=False, **allowed):
     row = {"site": site, "start": MONDAY, "label": label, "label_source": source}
-    features = pa.array([{"site": site, **dict.fromkeys(FEATURE_NAMES, 1.0), "gaps": [0.0]}])
+    row |= {"client_ip": "192.0.2.1", "user_agent": "Our Monitor/1"}
+    features = pa.array([{"site": site, **dict.fromkeys(FEATURE_NAMES, float(rendered)), "gaps": [0.0], "steps": [0]}])
     sessions = pa.Table.from_pylist([row], SESSIONS.schema).append_column("features", features)
-    [judged] = judge(sessions, model, 1, half_blind).to_pylist()
+    [judged] = Judge(model, 1, half_blind, Verdicts(**allowed)).verdicts(sessions).to_pylist()
     return judged["verdict"], judged["basis"]
 
 
@@ -38,6 +40,7 @@ def model(shared, **personal):
         (-5, "crawler", "override", ("crawler", "override")),
         (-5, "crawler", "counter", ("crawler", "declared")),
         (-5, "crawler", "robots_txt", ("crawler", "robots_txt")),
+        (-5, "crawler", "campaign", ("crawler", "campaign")),
         (5, "human", "unlisted", ("crawler", "behaviour")),
         (-5, None, None, ("human", "behaviour")),
         (0, "human", "unlisted", ("uncertain", "behaviour")),
@@ -57,3 +60,20 @@ def test_a_site_uses_its_own_weights_and_a_new_site_the_global_ones():
 
 def test_other_sites_weights_do_not_convict_where_the_log_is_half_blind():
     assert [verdict(model(5, a=5), site=site, half_blind="ab")[0] for site in "ab"] == ["crawler", "uncertain"]
+
+
+def test_allowlists_always_win():
+    assert verdict(model(5), "crawler", "override", allow_networks=["192.0.2.0/24"]) == ("human", "allowlist")
+    assert verdict(model(5), "crawler", "counter", allow_agents=["our monitor"]) == ("human", "allowlist")
+    assert verdict(model(5), allow_networks=["192.0.3.0/24"], allow_agents=["other"]) == ("crawler", "behaviour")
+
+
+def test_a_site_has_its_own_thresholds():
+    strict = model(2)
+    strict.card.site_thresholds["a"] = Thresholds(crawler=0.99)
+    assert [verdict(strict, site=site)[0] for site in "ab"] == ["uncertain", "crawler"]
+
+
+def test_rendering_takes_a_far_higher_score_and_evidence_any():
+    assert [verdict(model(odds), None, rendered=True)[0] for odds in (4, 6)] == ["uncertain", "crawler"]
+    assert verdict(model(12), "human", "evidence", rendered=True) == ("uncertain", "behaviour")

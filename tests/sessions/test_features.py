@@ -2,10 +2,10 @@ import pytest
 
 from tests import reference
 from tests.driving import line
-from tests.parsing import features_from, sessions_from
-from tsfinder.feature_set import FEATURE_NAMES
+from tests.parsing import features_from, finished_from, sessions_from
+from tsfinder.feature_set import PAPER_FEATURES
 from tsfinder.resources import kind_of
-from tsfinder.sessions import trees
+from tsfinder.sessions.requests import Requests
 from tsfinder.sessions.urls import own_hosts
 
 SITE = "https://site.example"
@@ -17,7 +17,7 @@ def only(log_lines, **options):
 
 
 def test_there_are_the_papers_26_features():
-    assert len(set(FEATURE_NAMES)) == 26
+    assert len(set(PAPER_FEATURES)) == 26
 
 
 def test_the_papers_worked_example():
@@ -25,7 +25,7 @@ def test_the_papers_worked_example():
     log = [line(n, f"/r{n}", referrer=f"{SITE}/r{r}" if r else "-") for n, r in enumerate(referrers, 1)]
     sessions = sessions_from(log)
 
-    parents = trees.find_parents(sessions.number, *trees.number_urls(sessions.requests, lambda _: {"site.example"}))
+    parents = Requests.of(sessions, lambda _: {"site.example"}).parent
 
     assert [parent + 1 or None for parent in parents] == referrers
     assert set(parents + 1) - {0} == {1, 2, 7, 8}
@@ -53,14 +53,16 @@ def test_which_referrers_name_a_fetched_url(fetched, referrer, linked):
 @pytest.mark.parametrize("seed", range(8))
 def test_equal_to_the_reference(seed):
     hits = reference.random_hits(seed)
-    expected = [reference.features(session) for session in reference.sessions(hits)]
+    sessions = reference.sessions(hits)
 
-    found = features_from(hit.line() for hit in hits).to_pylist()
+    found = finished_from((hit.line() for hit in hits), assignments=["sessions.history_days=2"]).to_pylist()
 
-    assert len(found) == len(expected)
-    for row, wanted in zip(found, expected, strict=True):
-        assert row.pop("gaps") == wanted.pop("gaps")
-        assert row == pytest.approx(wanted)
+    for row, session, context in zip(found, sessions, reference.contexts(sessions, 2), strict=True):
+        reference.assert_same(row, reference.features(session) | context)
+        if copy := reference.stripped(session):
+            reference.assert_same(row["stripped"], reference.features(copy))
+        else:
+            assert row["stripped"] is None
 
 
 def test_a_session_of_robots_txt_alone_has_no_features():
@@ -69,7 +71,13 @@ def test_a_session_of_robots_txt_alone_has_no_features():
 
 def test_what_is_not_logged_is_unknown_rather_than_zero():
     row = only(['192.0.2.1 - - [02/Mar/2026:10:00:00 +0000] "GET / HTTP/1.0" 200 5\n'])
-    assert {name for name, value in row.items() if value is None} == {"trees", "widest_tree_share", "single_node_share"}
+    assert {name for name, value in row.items() if value is None} == {
+        "trees",
+        "widest_tree_share",
+        "single_node_share",
+        "outside_share",
+        "followed_share",
+    }
 
 
 def test_local_hours_use_the_logs_offset_else_the_sites_zone():

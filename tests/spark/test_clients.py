@@ -8,7 +8,6 @@ from tsfinder.config import load_settings
 from tsfinder.feature_set import FEATURE_NAMES
 from tsfinder.federated.client import Failure
 from tsfinder.federated.dataset import Client
-from tsfinder.sessions.windows import ALL_TIME
 from tsfinder.spark.clients import SparkClients
 
 
@@ -24,11 +23,19 @@ def test_a_client_that_raises_or_dies_fails_alone(spark):
                 raise MemoryError("no room")
             return len(data.is_crawler)
 
-    common = {"start": MONDAY, "label": "human", "gaps": [0.0], **dict.fromkeys(FEATURE_NAMES, 1.0)}
+    common = {
+        "start": MONDAY,
+        "label": "human",
+        "gaps": [0.0],
+        "steps": [0],
+        "label_source": "unlisted",
+        "crawler_name": "",
+        **dict.fromkeys(FEATURE_NAMES, 1.0),
+    }
     rows = [{"site": "a", "session_id": str(number), "visitor": number, **common} for number in range(10)]
     table = spark.createDataFrame(pa.Table.from_pylist(rows))
     settings = load_settings(None, ["federated.clients_per_site=3"])
-    clients = SparkClients(table.drop("label", "visitor"), table, {"a": [ALL_TIME]}, settings)
+    clients = SparkClients(table, settings, from_evidence=False)
 
     answers = clients.run({Client("a", n): Task(fate) for n, fate in enumerate(["lives", "raises", "dies"])})
 

@@ -8,7 +8,7 @@ from tests import reference
 from tests.driving import BROWSER, GOOGLEBOT, Product, line, write
 from tsfinder.feature_set import FEATURE_NAMES
 from tsfinder.schemas import FEATURES
-from tsfinder.spark import sessionizing
+from tsfinder.spark import buckets
 
 HITS = reference.random_hits(seed=100, visitors=60)
 SWAPPED = {BROWSER: "curl/8.0", GOOGLEBOT: BROWSER}
@@ -52,13 +52,17 @@ def of(site, rows):
 
 
 def assert_equal_to_reference(rows, by_agent=True):
-    expected = {(s[0].client, s[0].agent, s[0].time): s for s in reference.sessions(HITS, by_agent)}
+    sessions = reference.sessions(HITS, by_agent)
+    contexts = reference.contexts(sessions, 30) if by_agent else [{}] * len(sessions)
+    expected = {
+        (s[0].client, s[0].agent, s[0].time): (s, context) for s, context in zip(sessions, contexts, strict=True)
+    }
     assert len(rows) == len(expected)
     for row in rows:
-        session = expected[row["client_ip"], row["user_agent"], row["start"]]
-        wanted = reference.features(session)
-        assert (row["end"], row["gaps"]) == (session[-1].time, wanted.pop("gaps"))
-        assert {name: row[name] for name in FEATURE_NAMES} == pytest.approx(wanted)
+        session, context = expected[row["client_ip"], row["user_agent"], row["start"]]
+        assert row["end"] == session[-1].time
+        reference.assert_same(row, reference.features(session) | context)
+        assert not by_agent or set(FEATURE_NAMES) <= {*reference.features(session), *context}
 
 
 def test_equal_to_the_reference(rows):
@@ -82,11 +86,11 @@ def test_robots_txt_marks_the_visitor_from_that_day_on_for_a_while(rows):
 
 
 def test_the_paper_profile_goes_by_address_at_any_partition_count(built, rows, monkeypatch):
-    monkeypatch.setattr(sessionizing, "REQUESTS_PER_BUCKET", 400)
-    monkeypatch.setattr(sessionizing, "_SMALLEST_BUCKET", 1)
+    monkeypatch.setattr(buckets, "ROWS_PER_BUCKET", 300)
+    monkeypatch.setattr(buckets, "_SMALLEST_BUCKET", 1)
 
     by_address = build(built, "model.profile=paper")
 
-    assert len(built.delta("sessions").file_uris()) > 15
+    assert len(built.delta("sessions").file_uris()) > len({row["site"] for row in rows})
     assert_equal_to_reference(of("hosts given", by_address), by_agent=False)
     assert [row["label"] for row in of("labels", by_address)] == ["human", "crawler", "crawler", "crawler", "human"]

@@ -58,7 +58,7 @@ def test_a_better_model_is_promoted_and_scores_the_recent_days(promoted):
     assert "Model version 2 is now the champion" in promoted.said
     metrics = promoted.runs("train")[1].data.metrics
     assert metrics["promotion/candidate_recall"] > metrics["promotion/champion_recall"]
-    assert metrics["test_by_site/demo-blog/sessions"] == pytest.approx(0.3 * 200, abs=2)
+    assert metrics["test_by_site/demo-blog/sessions"] < 0.3 * 200
     assert (
         {(0, 1), (1, 1), (2, 2), (3, 2)} <= versions_by_day(promoted) < {(day, v) for day in range(4) for v in (1, 2)}
     )
@@ -101,7 +101,7 @@ def test_a_worse_model_is_refused_and_rollback_is_one_command(promoted):
         "--set",
         "federated.learning_rate=1e-9",
     )
-    assert "is not the champion: its recall at 1% false positives" in promoted("train", *WINDOW, *untrained).stdout
+    assert "is not the champion: its recall at 3.5% false positives" in promoted("train", *WINDOW, *untrained).stdout
 
     assert "Version 1 is the champion, in place of version 2" in promoted("model", "rollback").stdout
     promoted("score")

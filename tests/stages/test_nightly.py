@@ -13,7 +13,7 @@ from tsfinder.sessions.windows import DAY
 
 HOURS = 3600
 OLD_READER, ALWAYS_ON = "198.51.100.99", "198.51.100.1"
-SHORT_MEMORY = ("--set", "labels.robots_days=1")
+SHORT_MEMORY = ("--set", "sessions.history_days=1")
 
 
 def one_day(number):

@@ -62,9 +62,11 @@ def test_the_mlflow_run(demo):
     assert metrics["bytes/raw_logs"] == sum(file.stat().st_size for file in demo.workspace.glob("generated-logs/*/*"))
     assert metrics["bytes/exchanged"] == 3 * 6 * 3 * sum(array.nbytes for array in demo.model(1).shared.values())
     assert metrics["test/site_mean_f1"] > 0.85
-    assert metrics["test_by_site/demo-blog/sessions"] == pytest.approx(0.3 * 1400, abs=3)
+    labelled = sum(row["site"] == "demo-blog" and row["label"] is not None for row in demo.rows("sessions"))
+    assert metrics["test_by_site/demo-blog/sessions"] == pytest.approx(0.3 * labelled, rel=0.1)
+    assert metrics["thresholds/demo-blog/crawler"] == demo.model(1).card.site_thresholds["demo-blog"].crawler
     plots = {Path(entry.path).name for entry in client.list_artifacts(run.info.run_id, "plots")}
-    assert plots == {"roc.png", "precision_recall.png", "confusion.png"}
+    assert plots == {"roc.png", "precision_recall.png", "confusion.png", "reliability.png"}
 
 
 def test_nothing_from_the_logs_reaches_mlflow_and_nothing_is_pickled(demo):
@@ -115,6 +117,32 @@ def test_running_it_again_changes_nothing(demo):
     assert [demo.delta(name).version() for name in ("requests", "sessions", "verdicts")] == before
 
 
+def test_evaluate(demo):
+    options = (
+        "--baselines",
+        "--federation",
+        "--seeds",
+        "2",
+        "--set",
+        "federated.rounds=1",
+        "--set",
+        "federated.local_epochs=3",
+    )
+
+    found = json.loads(demo("evaluate", "--json", *options).stdout)
+
+    experiments = found["experiments"]
+    assert found["site_mean_f1"] == pytest.approx(sum(site["f1"] for site in found["sites"].values()) / 3)
+    assert min(found["site_mean_f1"], found["withheld_family_recall"], experiments["boosted trees"]["f1"]) > 0.8
+    assert found["sites"]["demo-blog"]["sessions"] == pytest.approx(0.3 * 1400, abs=3)
+    assert len(experiments["each site alone"]["f1_by_seed"]) == 2
+    assert experiments["pooled"]["bytes_moved"] > experiments["federated"]["bytes_moved"] > 0
+    assert experiments["each site alone"]["bytes_moved"] == 0
+    [run] = demo.runs("evaluate")
+    assert run.data.metrics["site_mean_f1"] == found["site_mean_f1"]
+    assert len(demo.store.client.list_artifacts(run.info.run_id, "tables")) == 2
+
+
 def test_a_small_dirty_log_gets_list_verdicts_and_inert_output(product, tmp_path):
     lines = [line(agent=GOOGLEBOT), "\n", "# moved\n", "junk \x1b[2J\n", line(1, agent=HOSTILE), line(2, "/robots.txt")]
     log = write(tmp_path / "access\x1b.log", lines)
@@ -123,7 +151,7 @@ def test_a_small_dirty_log_gets_list_verdicts_and_inert_output(product, tmp_path
     product("export", "sessions", "--output", tmp_path / "sessions.csv")
 
     assert "6 lines = 3 requests + 1 reject + 1 blank + 1 directive" in result.stdout
-    assert "verdicts come from agent lists and /robots.txt alone" in result.stderr
+    assert "verdicts come from agent lists, /robots.txt and campaigns alone" in result.stderr
     assert "\\x1b[2J" in result.stderr
     [reject] = product.rows("rejects")
     assert (reject["file"], reject["line_number"], reject["text"]) == (str(log), 4, "junk \x1b[2J")

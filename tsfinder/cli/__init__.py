@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from tsfinder.cli import inspection, models, pipeline, results
+from tsfinder.cli import evaluation, inspection, models, pipeline, results
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -16,7 +16,7 @@ def main() -> None:
     """
 
 
-for _command in (*pipeline.COMMANDS, inspection.inspect, *results.COMMANDS, *models.COMMANDS):
+for _command in (*pipeline.COMMANDS, inspection.inspect, evaluation.evaluate, *results.COMMANDS, *models.COMMANDS):
     main.add_command(_command)
 
 

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from tsfinder.tracking.registry import Version
 
 
+METRICS = {"precision": "Precision", "recall": "Recall", "f1": "F1", "auc": "AUC"}
+
+
 def say(line: str = "") -> None:
     click.echo(printable(line))
 
@@ -72,20 +75,16 @@ def skipped(file: "Skipped") -> str:
     return printable(f"Skipped {file.name}: {file.reason}")
 
 
+def metric_cells(metrics: Mapping[str, float]) -> list[str]:
+    return [f"{metrics[key]:.3f}" if key in metrics else "" for key in METRICS]
+
+
 def trained(result: "Trained") -> None:
     say(result.outcome)
     if result.tested:
         say("Agreement with the labels on each site's latest sessions, which it did not train on:")
-        rows = (
-            (
-                site,
-                counts.sessions,
-                *(f"{found[key]:.3f}" if key in found else "" for key in ("precision", "recall", "f1", "auc")),
-            )
-            for site, counts in result.tested.items()
-            for found in [counts.summary()]
-        )
-        table(("Site", "Sessions", "Precision", "Recall", "F1", "AUC"), rows)
+        rows = ((site, counts.sessions, *metric_cells(counts.summary())) for site, counts in result.tested.items())
+        table(("Site", "Sessions", *METRICS.values()), rows)
     say()
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from tsfinder.cli.common import Options, with_options
+from tsfinder.errors import UserError
 from tsfinder.text import counted
 
 
@@ -44,4 +45,27 @@ def jars(options: Options) -> None:
     click.echo(",".join(map(str, delta_jars(options.settings.spark.jars))))
 
 
-COMMANDS = (report, export, jars)
+@click.group()
+def ranges() -> None:
+    """The address ranges that crawler operators publish."""
+
+
+@ranges.command()
+@click.argument("urls", nargs=-1)
+@with_options
+def refresh(options: Options, urls: tuple[str, ...]) -> None:
+    """Download them: from URLS, else Google's, Bing's, OpenAI's and Perplexity's."""
+    from tsfinder.labels import identity
+
+    folder, failures = options.open(create=True).ranges_folder, []
+    for url in urls or identity.PUBLISHED:
+        try:
+            file = identity.refresh(folder, url)
+            click.echo(f"Wrote {file}" if file else f"{url} has not changed.")
+        except UserError as error:
+            failures.append(str(error))
+    if failures:
+        raise UserError(f"{counted(len(failures), 'list')} could not be refreshed. {failures[0]}")
+
+
+COMMANDS = (report, export, ranges, jars)

@@ -6,16 +6,15 @@ from datetime import datetime
 from statistics import fmean
 
 from tsfinder.config import Settings
-from tsfinder.federated.client import Assess, Clients
+from tsfinder.federated.client import Assess, Clients, Tested
 from tsfinder.federated.dataset import Client
 from tsfinder.federated.rounds import gather
-from tsfinder.model.metrics import ScoreCounts
 from tsfinder.model.stored import Model
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Mean recall over sites at one false-positive rate, on sessions that neither model has seen."""
+    """Mean recall over sites at the false-positive budget, on sessions that neither model has seen."""
 
     candidate: float
     champion: float
@@ -27,15 +26,15 @@ class Comparison:
 
 def assess(
     clients: Clients, members: Sequence[Client], model: Model, after: Mapping[str, datetime], settings: Settings
-) -> dict[str, ScoreCounts]:
+) -> dict[str, Tested]:
     """For each site, its sessions after its time, under the weights that it would score with."""
     tasks = {
         client: Assess(model.card.network, model.weights_for(client.site), after[client.site], settings.training.device)
         for client in members
     }
-    by_site: dict[str, ScoreCounts] = {}
+    by_site: dict[str, Tested] = {}
     for client, counts in gather(clients, tasks, settings.federated)[0].items():
-        by_site[client.site] = by_site.get(client.site, ScoreCounts()) + counts
+        by_site[client.site] = by_site[client.site] + counts if client.site in by_site else counts
     return by_site
 
 
@@ -46,11 +45,14 @@ def compare(
     after = {
         site: max(until, champion.card.seen_until.get(site, until)) for site, until in candidate.card.seen_until.items()
     }
-    new, old = (assess(clients, members, model, after, settings) for model in (candidate, champion))
+    new, old = (
+        {site: own.by_visitor for site, own in assess(clients, members, model, after, settings).items()}
+        for model in (candidate, champion)
+    )
     sites = [
         site for site in new if site in old and new[site].has_both_classes and new[site].sessions == old[site].sessions
     ]
-    rate = settings.training.false_positive_rate
+    rate = settings.training.false_positive_budget
     return (
         Comparison(*(fmean(counts[site].recall_at(rate) for site in sites) for counts in (new, old))) if sites else None
     )

@@ -6,7 +6,8 @@ from datetime import datetime
 from typing import Protocol, TypeVar
 
 from tsfinder import config
-from tsfinder.federated.dataset import Client, Dataset, Split
+from tsfinder.columns import Floats
+from tsfinder.federated.dataset import STRIPPED, Client, Dataset, Split
 from tsfinder.model.metrics import ScoreCounts
 from tsfinder.model.stored import Weights
 
@@ -60,17 +61,33 @@ class Train:
         device = device_for(self.training.device, gpu)
         learner = Learner(self.network, data.inputs, device)
         held_out = data.between(split.train_until, split.validate_until)
-        rows = data.balanced(data.between(None, split.train_until), self.training.balance, self.seed)
+        known = data.between(None, split.train_until)
+        federated, balance = self.federated, self.training.balance
+        epochs = [
+            data.drawn(known, federated.epoch_sessions, balance, self.seed + n) for n in range(federated.local_epochs)
+        ]
 
         def validate() -> ScoreCounts:
-            return ScoreCounts.of(learner.log_odds(held_out), data.is_crawler[held_out])
+            return ScoreCounts.of(learner.log_odds(held_out), data.is_crawler[held_out], data.weights(held_out))
 
         learner.load(self.shared)
         shared = validate()
         learner.load(self.start)
-        epochs, batch_size = self.federated.local_epochs, self.federated.batch_size
-        loss = learner.fit(rows, data.is_crawler, epochs, batch_size, self.learning_rate, self.seed)
-        return Update(learner.weights, len(rows), loss, validate(), shared, gpu, device)
+        loss = learner.fit(epochs, data.is_crawler, federated.batch_size, self.learning_rate, self.seed)
+        return Update(learner.weights, len(known), loss, validate(), shared, gpu, device)
+
+
+@dataclass(frozen=True)
+class Tested:
+    sessions: ScoreCounts
+    """Real sessions, each counting once."""
+    by_visitor: ScoreCounts
+    """Each visitor counting once, and a person once more as a stripped copy."""
+    people: Floats
+    """The humans of `by_visitor`, without the copies."""
+
+    def __add__(self, other: "Tested") -> "Tested":
+        return Tested(self.sessions + other.sessions, self.by_visitor + other.by_visitor, self.people + other.people)
 
 
 @dataclass(frozen=True)
@@ -82,10 +99,13 @@ class Assess:
     after: datetime
     device: str
 
-    def run(self, data: Dataset, split: Split, gpu: str | None) -> ScoreCounts:
+    def run(self, data: Dataset, split: Split, gpu: str | None) -> Tested:
         from tsfinder.model.fitting import Learner, device_for
 
         learner = Learner(self.network, data.inputs, device_for(self.device, gpu))
         learner.load(self.weights)
         rows = data.between(self.after, None)
-        return ScoreCounts.of(learner.log_odds(rows), data.is_crawler[rows])
+        odds, is_crawler, weights = learner.log_odds(rows), data.is_crawler[rows], data.per_visitor(rows)
+        real = data.kind[rows] != STRIPPED
+        people = ScoreCounts.of(odds, is_crawler, weights * real).humans
+        return Tested(ScoreCounts.of(odds[real], is_crawler[real]), ScoreCounts.of(odds, is_crawler, weights), people)

@@ -1,6 +1,6 @@
 """One client's labelled sessions, split by time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Self
 
@@ -9,9 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from safetensors.numpy import load, save
 
-from tsfinder.columns import Bools, Ints, flags
-from tsfinder.labels.label import CRAWLER
+from tsfinder.columns import Bools, Floats, Ints, flags, map_distinct
+from tsfinder.feature_set import CONTEXT_FEATURES
+from tsfinder.labels.label import CAMPAIGN, CRAWLER, HUMAN
 from tsfinder.model.inputs import Inputs
+from tsfinder.sessions.traces import hashed
+
+PERSON, STRIPPED, DECLARED, CAMPAIGNER = range(4)
+"""Kinds of row. A stripped row is a copy of a person's session, without assets or referrers from outside."""
+
+MIX = (0.15, 0.35, 0.42, 0.08)
+"""Each kind's share of the default profile's training rows. People and crawlers weigh the same."""
 
 
 @dataclass(frozen=True)
@@ -44,24 +52,63 @@ class Census:
 @dataclass(frozen=True)
 class Dataset:
     inputs: Inputs
-    is_crawler: Bools
+    kind: Ints
+    visitor: Ints
     start: Ints
-    """Seconds since 1970."""
+    """Seconds since 1970; 0 puts a row out of sight."""
+    family: Ints
+    """A hash of the crawler's name, or 0."""
+    from_evidence: bool
+    """Whether people were chosen by evidence. Then they have copies, and their number says nothing of prevalence."""
 
     @classmethod
-    def of(cls, rows: pa.Table) -> Self:
-        """From features with `label`. Sorting makes training independent of how the rows were partitioned."""
+    def of(cls, rows: pa.Table, from_evidence: bool) -> Self:
+        """From features with `visitor`, `label`, `label_source` and `crawler_name`, in any order."""
         rows = rows.sort_by([("start", "ascending"), ("session_id", "ascending")])
+        crawler = np.where(flags(pc.equal(rows["label_source"], CAMPAIGN)), CAMPAIGNER, DECLARED)
+        kind = np.where(flags(pc.equal(rows["label"], CRAWLER)), crawler, PERSON)
+        if from_evidence:
+            copies = _stripped(rows.filter(pc.and_(pc.equal(rows["label"], HUMAN), rows["stripped"].is_valid())))
+            rows, kind = pa.concat_tables([rows, copies]), np.append(kind, np.full(len(copies), STRIPPED))
         start = np.asarray(rows["start"].cast(pa.int64())) // 1_000_000
-        return cls(Inputs.of(rows), flags(pc.equal(rows["label"], CRAWLER)), start)
+        family = map_distinct(rows["crawler_name"], lambda name: hashed(name.lower()) if name else 0, pa.int64())
+        return cls(Inputs.of(rows), kind, np.asarray(rows["visitor"]), start, np.asarray(family), from_evidence)
+
+    @property
+    def is_crawler(self) -> Bools:
+        return self.kind >= DECLARED
 
     def between(self, after: datetime | None, until: datetime | None) -> Ints:
-        low, high = after.timestamp() if after else -np.inf, until.timestamp() if until else np.inf
+        low, high = after.timestamp() if after else 0, until.timestamp() if until else np.inf
         return np.flatnonzero((self.start > low) & (self.start <= high))
 
     def census(self, split: Split) -> Census:
-        labels = self.is_crawler[self.between(None, split.train_until)]
-        return Census(int(labels.sum()), int((~labels).sum()))
+        kind = self.kind[self.between(None, split.train_until)]
+        return Census(int((kind >= DECLARED).sum()), int((kind == PERSON).sum()))
+
+    def without(self, hidden: Bools) -> Self:
+        return replace(self, start=np.where(hidden, 0, self.start))
+
+    def per_visitor(self, rows: Ints) -> Floats:
+        """A weight for each row, so that every visitor has 1 in all for each kind. On list labels, each row has 1."""
+        _, group, sizes = np.unique(self.visitor[rows] ^ self.kind[rows], return_inverse=True, return_counts=True)
+        return 1 / sizes[group] if self.from_evidence else np.ones(len(rows))
+
+    def weights(self, rows: Ints) -> Floats:
+        """How much each row counts in training, 1 on average: visitors alike, and the kinds as in MIX."""
+        weight, kind = self.per_visitor(rows), self.kind[rows]
+        if self.from_evidence and len(rows):
+            weight *= np.array(MIX)[kind] / np.bincount(kind, weight)[kind]
+            weight /= weight.mean()
+        return weight
+
+    def drawn(self, rows: Ints, most: int, ratio: str, seed: int) -> Ints:
+        """The rows for one round of training."""
+        random = np.random.default_rng(seed)
+        if self.from_evidence:
+            return random.choice(rows, min(most, len(rows)), p=self.weights(rows) / len(rows))
+        rows = self.balanced(rows, ratio, seed)
+        return rows if len(rows) <= most else random.choice(rows, most, replace=False)
 
     def balanced(self, rows: Ints, ratio: str, seed: int) -> Ints:
         """All of the rarer class, and a sample of the other. A client with one class has nothing to balance."""
@@ -72,12 +119,21 @@ class Dataset:
         return np.sort(np.concatenate([rare, kept]))
 
     def to_bytes(self) -> bytes:
-        arrays = {name: getattr(self.inputs, name) for name in ("features", "steps", "lengths")}
-        return save({**arrays, "is_crawler": self.is_crawler, "start": self.start})
+        arrays = {field.name: getattr(self.inputs, field.name) for field in fields(Inputs)}
+        own = {field.name: np.asarray(getattr(self, field.name)) for field in fields(self) if field.name != "inputs"}
+        return save(arrays | own)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
         arrays = load(content)
-        return cls(
-            Inputs(arrays["features"], arrays["steps"], arrays["lengths"]), arrays["is_crawler"], arrays["start"]
-        )
+        inputs = Inputs(*(arrays.pop(field.name) for field in fields(Inputs)))
+        return cls(inputs, from_evidence=bool(arrays.pop("from_evidence")), **arrays)
+
+
+def _stripped(people: pa.Table) -> pa.Table:
+    own = pa.Table.from_struct_array(people["stripped"])
+    gone = {feature.name: pa.repeat(0.0, len(people)) for feature in CONTEXT_FEATURES if feature.evidence}
+    columns = (
+        {name: people[name] for name in people.column_names} | {name: own[name] for name in own.column_names} | gone
+    )
+    return pa.table(columns, people.schema)

@@ -80,13 +80,13 @@ def gather(
     return {client: answers[client] for client in tasks if client in answers}, reasons
 
 
-def site_weights(snapshot: Snapshot, members: Sequence[Client]) -> dict[str, Weights]:
-    """For each site, the mean of its clients' personal weights."""
+def site_weights(snapshot: Snapshot, members: Sequence[Client], global_share: float) -> dict[str, Weights]:
+    """For each site, the mean of its clients' personal weights as equation 10 leaves them."""
     by_site: dict[str, list[Weights]] = {}
     for client in members:
         if client.name in snapshot.personal:
             by_site.setdefault(client.site, []).append(snapshot.personal[client.name])
-    return {site: mean(weights) for site, weights in by_site.items()}
+    return {site: personalised(snapshot.shared, mean(weights), global_share) for site, weights in by_site.items()}
 
 
 def _finished(standing: Standing, settings: Federated) -> bool:

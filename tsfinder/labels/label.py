@@ -5,6 +5,7 @@ from typing import NamedTuple
 CRAWLER, HUMAN = "crawler", "human"
 
 OVERRIDE, ROBOTS_TXT, UNLISTED = "override", "robots_txt", "unlisted"
+EVIDENCE, CAMPAIGN = "evidence", "campaign"
 CRAWLER_USER_AGENTS, COUNTER, BROWSCAP = "crawler_user_agents", "counter", "browscap"
 AGENT_LISTS = (CRAWLER_USER_AGENTS, COUNTER, BROWSCAP)
 

@@ -31,7 +31,7 @@ class Labeller:
         except csv.Error as error:
             raise UserError(f"labels.file or labels.browscap is not valid CSV: {error}.") from None
         contents = [hashlib.sha256((text or "").encode()).hexdigest() for text in (own, browscap)]
-        self.digest = config.digest(contents, list_versions(), settings.robots_txt, settings.robots_days)
+        self.digest = config.digest(contents, list_versions(), settings.robots_txt)
         """Changes when any label might."""
 
     def of_agent(self, agent: str | None) -> Label:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from tsfinder.columns import distinct, flags
 from tsfinder.logs.parser import Parsed
-from tsfinder.resources import kind_of
+from tsfinder.resources import ASSETS, kind_of
 
 MOST_BROWSERS = 5000
 
@@ -29,7 +29,7 @@ class Tally:
     expired: int = 0
     undecodable: int = 0
     assets: int = 0
-    """Requests for styles, scripts and images."""
+    """Requests for styles, scripts, images and fonts."""
     with_agent: int = 0
     with_referrer: int = 0
     forwarded_unused: int = 0
@@ -46,7 +46,7 @@ class Tally:
     def of(cls, parsed: Parsed) -> Self:
         requests = parsed.requests
         paths, path_codes = distinct(requests["path"])
-        is_asset = np.array([kind_of(path) in ("style", "script", "image") for path in paths], bool)
+        is_asset = np.array([kind_of(path) in ASSETS for path in paths], bool)
         unbelieved = pc.and_(requests["forwarded_for"].is_valid(), pc.equal(requests["client_ip"], requests["peer_ip"]))
         agent = requests["user_agent"]
         like_browser = pc.and_not(pc.starts_with(agent, "Mozilla/"), pc.match_substring(agent, "http"))

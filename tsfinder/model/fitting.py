@@ -1,7 +1,7 @@
 """Training and running the network on one device."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -10,13 +10,16 @@ from torch.nn.utils.rnn import PackedSequence
 
 from tsfinder import config
 from tsfinder.columns import Bools, Floats, Ints
-from tsfinder.feature_set import FEATURES
-from tsfinder.model.inputs import UNKNOWN, Inputs
+from tsfinder.feature_set import ARRIVAL_FEATURES
+from tsfinder.model.inputs import STEP_VECTORS, UNKNOWN, Inputs, features_for, step_width
 from tsfinder.model.network import Batch, Detector
 from tsfinder.model.stored import Weights
 
 HIDDEN_FIELD_SHARE = 0.1
 """In training, each optional log field is hidden from this share of sessions, so that its absence says nothing."""
+
+DIRECT_SHARE = 0.4
+"""In training, this share of sessions lose their referrers from other sites, which are easily absent or forged."""
 
 _SCORING_BATCH = 8192
 _NORM_SAMPLE = 4096
@@ -49,9 +52,15 @@ class Learner:
     def __init__(self, settings: config.Model, inputs: Inputs, device: str) -> None:
         self._network = Detector(settings).to(device)
         self._inputs, self._device = inputs, device
-        self._features = torch.tensor(inputs.features, device=device)
+        features = features_for(settings)
+        self._features = torch.tensor(inputs.features[:, : len(features)], device=device)
+        self._gaps = torch.tensor(inputs.gaps[:, None], device=device)
         self._steps = torch.tensor(inputs.steps, device=device)
-        self._needs = torch.tensor([[float(f.needs == field) for f in FEATURES] for field in _FIELDS], device=device)
+        self._step_vectors = torch.tensor(STEP_VECTORS[:, : step_width(settings.profile) - 1], device=device)
+        self._arrival = torch.tensor(
+            [f.name in ARRIVAL_FEATURES and settings.profile == "default" for f in features], device=device
+        )
+        self._needs = torch.tensor([[float(f.needs == field) for f in features] for field in _FIELDS], device=device)
 
     @property
     def weights(self) -> Weights:
@@ -61,27 +70,25 @@ class Learner:
         state = self._network.state_dict() | {name: torch.tensor(value) for name, value in weights.items()}
         self._network.load_state_dict(state)
 
-    def fit(
-        self, rows: Ints, is_crawler: Bools, epochs: int, batch_size: int, learning_rate: float, seed: int
-    ) -> float:
-        """Trains on at least two `rows` with a fresh Adam, and returns the mean loss."""
+    def fit(self, epochs: Sequence[Ints], is_crawler: Bools, batch_size: int, learning_rate: float, seed: int) -> float:
+        """Trains with a fresh Adam on each epoch's rows, at least two, and returns the mean loss."""
         torch.manual_seed(seed)
         random = np.random.default_rng(seed)
         labels = torch.tensor(is_crawler, dtype=torch.long, device=self._device)
         optimizer = torch.optim.Adam(self._network.parameters(), learning_rate, fused=True)
         total = torch.zeros((), device=self._device)
-        # Equal batches, so that none is a single session, which batch norm cannot take.
-        batches = min(-(-len(rows) // batch_size), len(rows) // 2)
         self._network.train()
-        for _ in range(epochs):
+        for rows in epochs:
+            # Equal batches, so that none is a single session, which batch norm cannot take.
+            batches = min(-(-len(rows) // batch_size), len(rows) // 2)
             for _, chosen, batch in self._batches(np.array_split(random.permutation(rows), batches), hide=True):
                 loss = nn.functional.cross_entropy(self._network(batch), labels[chosen])
                 optimizer.zero_grad()
                 loss.backward()
                 optimizer.step()
                 total += loss.detach() * len(chosen)
-        self._measure_norms(random.permutation(rows)[:_NORM_SAMPLE])
-        return total.item() / (epochs * len(rows))
+        self._measure_norms(random.permutation(np.concatenate(epochs))[:_NORM_SAMPLE])
+        return total.item() / sum(map(len, epochs))
 
     @torch.no_grad()
     def log_odds(self, rows: Ints) -> Floats:
@@ -118,12 +125,15 @@ class Learner:
             chosen, step, session = next(indices), next(indices), next(indices)
             features = self._features[chosen]
             if hide:
+                direct = torch.rand(len(chosen), 1, device=self._device) < DIRECT_SHARE
+                features = features.masked_fill(direct & self._arrival & (features > 0), 0)
                 hidden = torch.rand(len(chosen), len(_FIELDS), device=self._device) < HIDDEN_FIELD_SHARE
                 features = features.masked_fill(hidden.float() @ self._needs > 0, UNKNOWN)
+            steps = torch.cat([self._gaps[step], self._step_vectors[self._steps[step]]], dim=1)
             yield (
                 ordered,
                 chosen,
-                Batch(features, PackedSequence(self._steps[step], torch.tensor(batch_sizes)), session),
+                Batch(features, PackedSequence(steps, torch.tensor(batch_sizes)), session),
             )
 
     def _layout(self, rows: Ints) -> tuple[Ints, Ints, Ints, Ints]:

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tsfinder import config
 from tsfinder.columns import Floats, Ints
-from tsfinder.feature_set import FEATURES, MAX_STEPS
+from tsfinder.feature_set import FEATURES, MAX_STEPS, PAPER_FEATURES, STEP_TRAITS, Feature
 
 UNKNOWN = -1.0
 """Stands for a feature that the log cannot show. Known values are never negative."""
@@ -18,26 +19,56 @@ UNKNOWN = -1.0
 _LOG_SCALES = {"count": 5.0, "seconds": 7.5, "bytes": 15.0}
 
 
+def _step_vectors() -> Floats:
+    """For each value of `steps`, one flag for each kind, method and class of status, and two for the referrer.
+
+    A referrer from outside looks like none, because it is the easiest thing to forge.
+    """
+    kind, method, status, origin = np.indices(tuple(STEP_TRAITS.values())).reshape(len(STEP_TRAITS), -1)
+    flags = [np.eye(trait.max() + 1)[trait] for trait in (kind, method, status)]
+    return np.hstack([*flags, np.eye(4)[origin, 2:]]).astype(np.float32)
+
+
+STEP_VECTORS = _step_vectors()
+
+
+def features_for(settings: config.Model) -> tuple[Feature, ...]:
+    """Always the first so many of FEATURES."""
+    return FEATURES[: len(PAPER_FEATURES) + 2 * settings.referrer_shares] if settings.profile == "paper" else FEATURES
+
+
+def step_width(profile: str) -> int:
+    return 1 if profile == "paper" else 1 + STEP_VECTORS.shape[1]
+
+
 @dataclass(frozen=True)
 class Inputs:
-    """Scaled input for N sessions, without padding."""
+    """Scaled input for N sessions of S steps in all, without padding."""
 
     features: Floats
     """[N, len(FEATURES)]"""
-    steps: Floats
-    """[sum(lengths), 1]: every session's gaps, one after another."""
+    gaps: Floats
+    """[S]: every session's, one after another."""
+    steps: Ints
+    """[S]: rows of STEP_VECTORS."""
     lengths: Ints
     """[N]"""
 
     @classmethod
     def of(cls, rows: pa.Table) -> Self:
         columns = [_scaled(np.asarray(rows[feature.name].cast(pa.float64())), feature.unit) for feature in FEATURES]
-        gaps = pc.list_slice(rows["gaps"], 0, MAX_STEPS)
+        gaps, steps = (pc.list_slice(rows[name], 0, MAX_STEPS) for name in ("gaps", "steps"))
         return cls(
             features=np.stack(columns, axis=1),
-            steps=_scaled(np.asarray(pc.list_flatten(gaps), np.float64), "seconds")[:, None],
+            gaps=_scaled(np.asarray(pc.list_flatten(gaps), np.float64), "seconds"),
+            steps=np.asarray(pc.list_flatten(steps), np.int64),
             lengths=np.asarray(pc.list_value_length(gaps), np.int64),
         )
+
+    def unscaled(self, name: str) -> Floats:
+        [(index, unit)] = [(index, feature.unit) for index, feature in enumerate(FEATURES) if feature.name == name]
+        values = self.features[:, index].astype(np.float64)
+        return values if unit == "share" else np.expm1(values * _LOG_SCALES[unit])
 
     @cached_property
     def starts(self) -> Ints:

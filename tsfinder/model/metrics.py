@@ -1,36 +1,41 @@
 """Metrics from counts of scores, so that a client reports aggregates and never a session."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Self
 
 import numpy as np
 
-from tsfinder.columns import Bools, Floats, Ints
+from tsfinder.columns import Bools, Floats
 
 BINS = 1200
 _LOG_ODDS_RANGE = 12.0
 
+CUTS = np.append(1 / (1 + np.exp(-np.linspace(-_LOG_ODDS_RANGE, _LOG_ODDS_RANGE, BINS + 1)[:-1])), 1.0)
+"""The scores at the edges of the bins."""
 
-def _empty() -> Ints:
-    return np.zeros(BINS, np.int64)
+
+def _empty() -> Floats:
+    return np.zeros(BINS)
 
 
 @dataclass(frozen=True)
 class ScoreCounts:
-    """Sessions by label and by bin of log-odds. The upper half of the bins scores over 0.5."""
+    """Sessions, or their weights, by label and by bin of log-odds. The upper half of the bins scores over 0.5."""
 
-    crawlers: Ints = field(default_factory=_empty)
-    humans: Ints = field(default_factory=_empty)
+    crawlers: Floats = field(default_factory=_empty)
+    humans: Floats = field(default_factory=_empty)
     total_loss: float = 0.0
 
     @classmethod
-    def of(cls, log_odds: Floats, is_crawler: Bools) -> Self:
+    def of(cls, log_odds: Floats, is_crawler: Bools, weights: Floats | None = None) -> Self:
         position = np.floor((np.nan_to_num(log_odds) / _LOG_ODDS_RANGE + 1) * BINS / 2)
         bins = position.clip(0, BINS - 1).astype(np.int64)
-        loss = np.logaddexp(0, np.where(is_crawler, -log_odds, log_odds)).sum()
-        return cls(
-            np.bincount(bins[is_crawler], minlength=BINS), np.bincount(bins[~is_crawler], minlength=BINS), float(loss)
-        )
+        weights = np.ones(len(bins)) if weights is None else weights
+        loss = np.logaddexp(0, np.where(is_crawler, -log_odds, log_odds)) @ weights
+        crawlers, humans = (np.bincount(bins, weights * own, BINS).astype(float) for own in (is_crawler, ~is_crawler))
+        return cls(crawlers, humans, float(loss))
 
     def __add__(self, other: "ScoreCounts") -> "ScoreCounts":
         return ScoreCounts(
@@ -39,17 +44,17 @@ class ScoreCounts:
 
     @property
     def sessions(self) -> int:
-        return int(self.crawlers.sum() + self.humans.sum())
+        return round(self.crawlers.sum() + self.humans.sum())
 
     @property
     def has_both_classes(self) -> bool:
         return bool(self.crawlers.any() and self.humans.any())
 
-    def confusion(self) -> Ints:
+    def confusion(self) -> Floats:
         """[label, prediction] at a score of 0.5, human first."""
         return np.array([counts.reshape(2, -1).sum(axis=1) for counts in (self.humans, self.crawlers)])
 
-    def flagged(self) -> tuple[Ints, Ints]:
+    def flagged(self) -> tuple[Floats, Floats]:
         """Crawlers and humans at or above each cut, from the highest cut down."""
         crawlers, humans = (np.cumsum([0, *counts[::-1]]) for counts in (self.crawlers, self.humans))
         return crawlers, humans
@@ -68,9 +73,16 @@ class ScoreCounts:
         (_, false_alarms), (missed, caught) = self.confusion().tolist()
         metrics = {"loss": self.total_loss / self.sessions} if self.sessions else {}
         if caught + missed:
-            metrics["precision"] = caught / max(caught + false_alarms, 1)
+            metrics["precision"] = caught / (caught + false_alarms) if caught else 0.0
             metrics["recall"] = caught / (caught + missed)
             metrics["f1"] = 2 * caught / (2 * caught + false_alarms + missed)
         if self.has_both_classes:
             metrics["auc"] = float(np.trapezoid(*self.roc()[::-1]))
         return metrics
+
+
+def mean_metrics(counts: Iterable[ScoreCounts]) -> dict[str, float]:
+    """Each metric's mean over those that define it."""
+    summaries = [each.summary() for each in counts]
+    names = dict.fromkeys(name for summary in summaries for name in summary)
+    return {name: fmean(summary[name] for summary in summaries if name in summary) for name in names}

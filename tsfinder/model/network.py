@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
 from tsfinder import config
-from tsfinder.feature_set import FEATURES
 from tsfinder.model.cpu_gru import run_gru
+from tsfinder.model.inputs import features_for, step_width
 
 TEMPORAL_OUTPUTS = 16
 RESIDUAL_LAYERS = 4
@@ -32,9 +32,9 @@ class Batch:
 class TemporalModel(nn.Module):
     """Equations 1 to 5. The last state is the query, and every step's state a key and a value."""
 
-    def __init__(self, cell: str, hidden_size: int) -> None:
+    def __init__(self, cell: str, step_width: int, hidden_size: int) -> None:
         super().__init__()
-        self.recurrent = _CELLS[cell](1, hidden_size, bidirectional=cell == "bilstm")
+        self.recurrent = _CELLS[cell](step_width, hidden_size, bidirectional=cell == "bilstm")
         size = hidden_size * (1 + self.recurrent.bidirectional)
         self.query, self.key = nn.Linear(size, size, bias=False), nn.Linear(size, size)
         self.energy = nn.Linear(size, 1, bias=False)
@@ -72,12 +72,12 @@ class Detector(nn.Module):
         super().__init__()
         self.parts = settings.parts
         if self.parts != "residual":
-            self.temporal = TemporalModel(settings.cell, settings.hidden_size)
+            self.temporal = TemporalModel(settings.cell, step_width(settings.profile), settings.hidden_size)
         if self.parts == "temporal":
             self.head: nn.Module = nn.Linear(TEMPORAL_OUTPUTS, 2)
             return
         self.head = nn.Sequential(
-            nn.Linear(len(FEATURES) + TEMPORAL_OUTPUTS * (self.parts == "both"), settings.width),
+            nn.Linear(len(features_for(settings)) + TEMPORAL_OUTPUTS * (self.parts == "both"), settings.width),
             *(WhiteningLayer(settings.width, settings.dropout) for _ in range(RESIDUAL_LAYERS)),
             nn.Linear(settings.width, 2),
         )

@@ -33,8 +33,13 @@ class Card(BaseModel):
     network: config.Model
     feature_hash: str
     thresholds: Thresholds = Thresholds()
+    """The federation's, for a site without its own."""
+    site_thresholds: dict[str, Thresholds] = {}
     seen_until: dict[str, datetime]
     """By site: no session that starts later was used for training or for early stopping."""
+
+    def thresholds_for(self, site: str) -> Thresholds:
+        return self.site_thresholds.get(site, self.thresholds)
 
 
 @dataclass(frozen=True)

@@ -1,58 +1,94 @@
 """From a session's label and score to its verdict."""
 
+import ipaddress
 from collections.abc import Collection
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tsfinder.columns import Bools, Floats, flags
-from tsfinder.labels.label import AGENT_LISTS, CRAWLER, HUMAN, OVERRIDE, ROBOTS_TXT
+from tsfinder import config
+from tsfinder.columns import Bools, Floats, distinct, flags, map_distinct
+from tsfinder.labels.identity import Ranges
+from tsfinder.labels.label import AGENT_LISTS, CAMPAIGN, CRAWLER, EVIDENCE, HUMAN, OVERRIDE, ROBOTS_TXT
+from tsfinder.logs.addresses import within
 from tsfinder.model.inputs import Inputs
 from tsfinder.model.stored import Model, Thresholds
 from tsfinder.schemas import VERDICTS
 
 UNCERTAIN = "uncertain"
-DECLARED, BEHAVIOUR, NO_BASIS = "declared", "behaviour", "none"
+ALLOWLIST, DECLARED, BEHAVIOUR, NO_BASIS = "allowlist", "declared", "behaviour", "none"
+
+RENDERING_ODDS = 50
+"""A visitor who has rendered a page needs this many times the odds to be called a crawler. The threshold is set by
+people who left no evidence, and would be too quick with those who did."""
 
 
-def judge(sessions: pa.Table, model: Model | None, version: int | None, half_blind: Collection[str]) -> pa.Table:
-    """Rows of the verdicts table, from rows of the sessions table with a struct `features`.
+@dataclass(frozen=True)
+class Judge:
+    model: Model | None
+    version: int | None
+    half_blind: Collection[str] = ()
+    """Sites whose logs show no referrers or no assets. Under weights learned elsewhere every reader there looks
+    like a crawler, so behaviour convicts only once the site has weights of its own."""
+    allowed: config.Verdicts = field(default_factory=config.Verdicts)
+    ranges: Ranges | None = None
 
-    `half_blind` are sites whose logs show no referrers or no assets. Under weights learned elsewhere every reader
-    there looks like a crawler, so behaviour convicts only once the site has weights of its own.
-    """
-    features = pa.Table.from_struct_array(sessions["features"])
-    score = score_by_site(features, model) if model else np.full(len(sessions), np.nan)
-    thresholds = model.card.thresholds if model else Thresholds()
-    unproven = [site for site in half_blind if not model or site not in model.personal]
+    def verdicts(self, sessions: pa.Table) -> pa.Table:
+        """Rows of the verdicts table, from rows of the sessions table with a struct `features`."""
+        model, count = self.model, len(sessions)
+        features = pa.Table.from_struct_array(sessions["features"])
+        score = score_by_site(features, model) if model else np.full(count, np.nan)
+        sites, codes = distinct(sessions["site"])
+        cuts = [model.card.thresholds_for(site) if model else Thresholds() for site in sites]
+        human, crawler = np.array([(own.human, own.crawler) for own in cuts]).reshape(-1, 2)[codes].T
+        if model and model.card.network.profile == "default":
+            odds = crawler / np.maximum(1 - crawler, 1e-12) * RENDERING_ODDS
+            crawler = np.where(flags(pc.greater(features["visitor_rendered"], 0)), odds / (1 + odds), crawler)
+        unproven = [site for site in self.half_blind if not model or site not in model.personal]
 
-    def among(column: str, values: Collection[str]) -> Bools:
-        return flags(pc.is_in(sessions[column], pa.array(values, pa.string())))
+        def among(column: str, values: Collection[str]) -> Bools:
+            return flags(pc.is_in(sessions[column], pa.array(values, pa.string())))
 
-    overridden = among("label_source", [OVERRIDE])
-    rules = [
-        (overridden & among("label", [HUMAN]), HUMAN, OVERRIDE),
-        (overridden, CRAWLER, OVERRIDE),
-        (among("label_source", AGENT_LISTS), CRAWLER, DECLARED),
-        (among("label_source", [ROBOTS_TXT]), CRAWLER, ROBOTS_TXT),
-        ((score >= thresholds.crawler) & ~among("site", unproven), CRAWLER, BEHAVIOUR),
-        (score <= thresholds.human, HUMAN, BEHAVIOUR),
-        (~np.isnan(score), UNCERTAIN, BEHAVIOUR),
-        (np.ones(len(score), bool), UNCERTAIN, NO_BASIS),
-    ]
-    conditions, verdicts, bases = zip(*rules, strict=True)
-    first = np.argmax(conditions, axis=0)
-    decided = {
-        "score": pa.array(score, from_pandas=True),
-        "verdict": pa.array(verdicts).take(first),
-        "basis": pa.array(bases).take(first),
-        "identity": pa.nulls(len(score), pa.string()),
-        "model_version": pa.repeat(pa.scalar(version, pa.int32()), len(score)),
-    }
-    return pa.table(
-        [decided[name] if name in decided else sessions[name] for name in VERDICTS.schema.names], schema=VERDICTS.schema
-    )
+        overridden = among("label_source", [OVERRIDE])
+        rules = [
+            (self._allowed(sessions), HUMAN, ALLOWLIST),
+            (overridden & among("label", [HUMAN]), HUMAN, OVERRIDE),
+            (overridden, CRAWLER, OVERRIDE),
+            (among("label_source", AGENT_LISTS), CRAWLER, DECLARED),
+            (among("label_source", [ROBOTS_TXT]), CRAWLER, ROBOTS_TXT),
+            (among("label_source", [CAMPAIGN]), CRAWLER, CAMPAIGN),
+            ((score >= crawler) & ~among("site", unproven) & ~among("label_source", [EVIDENCE]), CRAWLER, BEHAVIOUR),
+            (score <= human, HUMAN, BEHAVIOUR),
+            (~np.isnan(score), UNCERTAIN, BEHAVIOUR),
+            (np.ones(count, bool), UNCERTAIN, NO_BASIS),
+        ]
+        conditions, verdicts, bases = zip(*rules, strict=True)
+        first = np.argmax(conditions, axis=0)
+        decided = {
+            "score": pa.array(score, from_pandas=True),
+            "verdict": pa.array(verdicts).take(first),
+            "basis": pa.array(bases).take(first),
+            "identity": self._identities(sessions),
+            "model_version": pa.repeat(pa.scalar(self.version, pa.int32()), count),
+        }
+        return pa.table(
+            [decided[n] if n in decided else sessions[n] for n in VERDICTS.schema.names], schema=VERDICTS.schema
+        )
+
+    def _allowed(self, sessions: pa.Table) -> Bools:
+        networks = [ipaddress.ip_network(network) for network in self.allowed.allow_networks]
+        allowed = flags(map_distinct(sessions["client_ip"], lambda address: within(address, networks), pa.bool_()))
+        for text in self.allowed.allow_agents:
+            allowed = allowed | flags(pc.match_substring(sessions["user_agent"], text, ignore_case=True))
+        return allowed
+
+    def _identities(self, sessions: pa.Table) -> pa.Array:
+        if not self.ranges:
+            return pa.nulls(len(sessions), pa.string())
+        claims = zip(*sessions.select(["crawler_name", "client_ip", "date"]).to_pydict().values(), strict=True)
+        return pa.array(self.ranges.identities(claims), pa.string())
 
 
 def score_by_site(rows: pa.Table, model: Model) -> Floats:

@@ -20,7 +20,7 @@ SESSION_COLUMNS = pa.schema(
     _BOTH.field(name)
     for name in (
         *("site", "client_ip", "user_agent", "start", "end", "requests", "score", "verdict", "basis", "identity"),
-        *("crawler_name", "crawler_category", "bytes", "model_version", "session_id"),
+        *("crawler_name", "crawler_category", "campaign", "bytes", "model_version", "session_id"),
     )
 )
 

@@ -6,7 +6,7 @@ from datetime import date
 
 import pyarrow as pa
 
-from tsfinder.labels.label import CRAWLER
+from tsfinder.labels.label import CAMPAIGN, CRAWLER
 from tsfinder.model.verdicts import BEHAVIOUR
 
 GROUPS = {"known": "Known crawlers", "undeclared": "Crawlers by behaviour", "human": "Human", "uncertain": "Uncertain"}
@@ -25,7 +25,7 @@ class Traffic:
 def traffic_by_site(daily: pa.Table) -> dict[str, Traffic]:
     sites: dict[str, Traffic] = defaultdict(Traffic)
     for row in daily.sort_by("site").to_pylist():
-        crawlers = "undeclared" if row["basis"] == BEHAVIOUR else "known"
+        crawlers = "undeclared" if row["basis"] in (BEHAVIOUR, CAMPAIGN) else "known"
         group, traffic = crawlers if row["verdict"] == CRAWLER else row["verdict"], sites[row["site"]]
         traffic.sessions[group] += row["sessions"]
         traffic.requests[group] += row["requests"]

@@ -1,34 +1,37 @@
 """Computing the features that feature_set.py declares, and the gap series."""
 
+from typing import Any
+
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tsfinder.columns import Bools, Floats, Ints, distinct, flags
-from tsfinder.feature_set import FEATURES, MAX_STEPS
-from tsfinder.resources import KINDS, kind_of
+from tsfinder.columns import Bools, Floats, Ints, flags
+from tsfinder.feature_set import MAX_STEPS, SESSION_FEATURES, STEP_TRAITS
+from tsfinder.resources import KINDS
+from tsfinder.schemas import OWN_FEATURES
 from tsfinder.sessions import trees
+from tsfinder.sessions.requests import METHODS, OUTSIDE, OWN, Requests
 from tsfinder.sessions.splitting import Sessions
 
-_METHODS = ("GET", "POST", "HEAD")
 _THURSDAY = 3  # 1 January 1970, counting from Monday
 
 
-def compute_features(sessions: Sessions, hosts_on: trees.HostsOn, timezone: str) -> dict[str, pa.Array]:
-    """A column for each feature, and `gaps`. It never reads the agent, and `sessions` must hold no /robots.txt."""
-    requests = sessions.requests
+def compute_features(each: Requests, timezone: str) -> pa.StructArray:
+    """OWN_FEATURES for each session. It never reads the agent."""
+    sessions, requests = each.sessions, each.sessions.requests
     gaps = np.where(sessions.opens, 0, np.diff(sessions.micros, prepend=0)) / 1e6
-    url, referrer = trees.number_urls(requests, hosts_on)
-    shapes = trees.measure(sessions, trees.find_parents(sessions.number, url, referrer))
+    shapes = trees.measure(sessions, each.parent)
     values = {
         **_timing(sessions, gaps),
-        **{name: sessions.total(holds) / sessions.sizes for name, holds in _conditions(requests, timezone).items()},
+        **{name: sessions.total(holds) / sessions.sizes for name, holds in _conditions(each, timezone).items()},
         "total_bytes": sessions.total(np.asarray(pc.fill_null(requests["bytes"], 0))),
         "widest_tree_share": shapes.widest / sessions.sizes,
         "trees": shapes.trees,
         "single_node_share": shapes.single_nodes / sessions.sizes,
         "requests": sessions.sizes.astype(np.float64),
-        "repeats": _repeats(sessions, url),
+        "repeats": _repeats(sessions, each.url),
     }
     unknown = {
         None: None,
@@ -36,8 +39,11 @@ def compute_features(sessions: Sessions, hosts_on: trees.HostsOn, timezone: str)
         "bytes": sessions.total(flags(requests["bytes"].is_valid())) == 0,
         "status": sessions.total(flags(requests["status"].is_valid())) == 0,
     }
-    columns = {feature.name: pa.array(values[feature.name], mask=unknown[feature.needs]) for feature in FEATURES}
-    return {**columns, "gaps": _series(sessions, gaps)}
+    columns = [pa.array(values[feature.name], mask=unknown[feature.needs]) for feature in SESSION_FEATURES]
+    traits = each.kind, each.method, (each.status // 100).clip(1, 5) - 1, each.origin
+    steps = np.ravel_multi_index(traits, tuple(STEP_TRAITS.values())).astype(np.int16)
+    series = [_series(sessions, gaps.astype(np.float32)), _series(sessions, steps)]
+    return pa.StructArray.from_arrays([*columns, *series], fields=list(OWN_FEATURES))
 
 
 def _timing(sessions: Sessions, gaps: Floats) -> dict[str, Floats]:
@@ -48,22 +54,26 @@ def _timing(sessions: Sessions, gaps: Floats) -> dict[str, Floats]:
     return {"mean_gap": mean, "gap_deviation": np.sqrt(sessions.total(squares) / pauses), "duration": duration}
 
 
-def _conditions(requests: pa.Table, timezone: str) -> dict[str, Bools]:
+def _conditions(each: Requests, timezone: str) -> dict[str, Bools]:
     """For each feature that is a share of requests, the requests that count."""
-    paths, path_codes = distinct(requests["path"])
-    kind = np.array([KINDS.index(kind_of(path)) for path in paths], np.int8)[path_codes]
-    method = np.asarray(pc.fill_null(pc.index_in(requests["method"], pa.array(_METHODS)), len(_METHODS)))
-    status = np.asarray(pc.fill_null(requests["status"], 0)) // 100
+    requests, kind = each.sessions.requests, each.kind.clip(max=KINDS.index("other"))
     day, second = np.divmod(_local_seconds(requests, timezone), 86400)
     hour = second // 3600
     return {
         **{f"{name}_share": kind == index for index, name in enumerate(KINDS)},
-        **{f"{name.lower()}_share": method == index for index, name in enumerate([*_METHODS, "other_method"])},
-        **{f"status_{hundreds}xx_share": status == hundreds for hundreds in (2, 3, 4, 5)},
+        **{f"{name.lower()}_share": each.method == index for index, name in enumerate([*METHODS, "other_method"])},
+        **{f"status_{hundreds}xx_share": each.status // 100 == hundreds for hundreds in (2, 3, 4, 5)},
         "weekend_share": (day + _THURSDAY) % 7 >= 5,
         "night_share": hour < 7,
         "work_share": (hour >= 7) & (hour < 19),
         "rest_share": hour >= 19,
+        "outside_share": each.origin == OUTSIDE,
+        "followed_share": each.origin >= OWN,
+        "front_page_share": flags(pc.equal(requests["path"], "/")),
+        "query_share": flags(requests["query"].is_valid()),
+        "old_protocol_share": flags(pc.equal(requests["protocol"], "HTTP/1.0")),
+        "not_modified_share": each.status == 304,
+        "not_found_share": each.status == 404,
     }
 
 
@@ -83,7 +93,7 @@ def _repeats(sessions: Sessions, url: Ints) -> Floats:
     return sessions.total(repeated)
 
 
-def _series(sessions: Sessions, gaps: Floats) -> pa.Array:
-    step = np.arange(len(gaps)) - sessions.first[sessions.number]
+def _series(sessions: Sessions, values: npt.NDArray[Any]) -> pa.Array:
+    step = np.arange(len(values)) - sessions.first[sessions.number]
     ends = np.concatenate([[0], np.cumsum(np.minimum(sessions.sizes, MAX_STEPS))])
-    return pa.ListArray.from_arrays(ends.astype(np.int32), gaps[step < MAX_STEPS].astype(np.float32))
+    return pa.ListArray.from_arrays(ends.astype(np.int32), values[step < MAX_STEPS])

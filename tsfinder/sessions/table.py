@@ -7,22 +7,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsfinder import config, feature_set
-from tsfinder.columns import flags
+from tsfinder.columns import Ints, flags
 from tsfinder.resources import ROBOTS_TXT
 from tsfinder.sessions.features import compute_features
+from tsfinder.sessions.requests import Requests
 from tsfinder.sessions.splitting import Sessions, split_sessions
+from tsfinder.sessions.traces import trace
 from tsfinder.sessions.trees import HostsOn
 
 REQUEST_COLUMNS = (
     *("site", "visitor", "source", "offset", "ts", "utc_offset", "client_ip", "user_agent", "agent_logged"),
-    *("method", "path", "query", "status", "bytes", "referrer", "referrer_logged", "host"),
+    *("method", "path", "query", "protocol", "status", "bytes", "referrer", "referrer_logged", "host"),
 )
 """What this module reads: columns of the requests table, and `visitor`, a hash of what tells visitors apart."""
 
 
 def feature_hash(settings: config.Sessions) -> str:
     """Names what the features mean. A model can score only features with the hash that it was trained on."""
-    return config.digest(feature_set.REVISION, feature_set.FEATURE_NAMES, settings.gap_minutes, settings.visitor)
+    meaning = settings.gap_minutes, settings.visitor, settings.history_days
+    return config.digest(feature_set.REVISION, feature_set.FEATURE_NAMES, meaning)
 
 
 def sessions_of(requests: pa.Table, settings: config.Sessions) -> Sessions:
@@ -49,12 +52,21 @@ def describe(sessions: Sessions) -> dict[str, pa.Array]:
 
 
 def features_of(sessions: Sessions, hosts_on: HostsOn, timezone: str) -> dict[str, pa.Array]:
-    """Feature columns with a row for each session. A session of /robots.txt alone is null throughout.
+    """`own`, `stripped`, `trace` and `path_names` for each session. One of /robots.txt alone is null throughout.
 
     That request is a source of labels, so no feature may know of it.
     """
     visible, numbers = sessions.only(~flags(pc.equal(sessions.requests["path"], ROBOTS_TXT)))
-    position = np.full(len(sessions.first), -1)
+    requests = Requests.of(visible, hosts_on)
+    stripped, remaining = requests.stripped()
+    copies = compute_features(stripped, timezone).take(_rows(remaining, len(numbers)))
+    columns = {"own": compute_features(requests, timezone), "stripped": copies, **trace(requests)}
+    rows = _rows(numbers, len(sessions.first))
+    return {name: column.take(rows) for name, column in columns.items()}
+
+
+def _rows(numbers: Ints, count: int) -> pa.Array:
+    """For each of `count` sessions its place among `numbers`, or null."""
+    position = np.full(count, -1)
     position[numbers] = np.arange(len(numbers))
-    rows = pa.array(position, mask=position < 0)
-    return {name: column.take(rows) for name, column in compute_features(visible, hosts_on, timezone).items()}
+    return pa.array(position, mask=position < 0)

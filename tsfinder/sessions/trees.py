@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tsfinder.columns import Floats, Ints, distinct
+from tsfinder.columns import Bools, Floats, Ints, distinct
 from tsfinder.sessions.splitting import Sessions
-from tsfinder.sessions.urls import bare_host, split_referrer, url_key
+from tsfinder.sessions.urls import bare_host, is_search_engine, split_referrer, url_key
 
 NONE = -1
 
@@ -27,8 +27,19 @@ class Shapes:
     single_nodes: Floats
 
 
-def number_urls(requests: pa.Table, hosts_on: HostsOn) -> tuple[Ints, Ints]:
-    """For each request the number of its URL, and that of its referrer if this is a URL of the site; else NONE."""
+@dataclass(frozen=True)
+class Links:
+    """For each request."""
+
+    url: Ints
+    """A number for its URL, or NONE."""
+    referrer: Ints
+    """The number of its referrer, if that is one of those URLs on the site's own hosts; else NONE."""
+    own: Bools
+    from_search: Bools
+
+
+def read_links(requests: pa.Table, hosts_on: HostsOn) -> Links:
     numbers: dict[str, int] = {}
     query = pc.fill_null(requests["query"], "")
     urls, url_codes = distinct(pc.binary_join_element_wise(requests["path"], query, "?"))
@@ -49,7 +60,9 @@ def number_urls(requests: pa.Table, hosts_on: HostsOn) -> tuple[Ints, Ints]:
         from_hosts[source] in hosts_on(days[day]) or from_hosts[source] == bare_host(hosts[host] or "")
         for source, host, day in zip(from_codes[examples], host_codes[examples], day_codes[examples], strict=True)
     ]
-    return url, np.where(np.array(own, bool)[cases], referrer, NONE)
+    is_own = np.array(own, bool)[cases] & np.array([bool(host) for host in from_hosts], bool)[from_codes]
+    from_search = np.array([is_search_engine(host) for host in from_hosts], bool)[from_codes]
+    return Links(url, np.where(is_own, referrer, NONE), is_own, from_search)
 
 
 def find_parents(session: Ints, url: Ints, referrer: Ints) -> Ints:

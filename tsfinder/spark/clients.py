@@ -12,9 +12,7 @@ from pyspark.sql import functions as F
 from tsfinder.config import Settings
 from tsfinder.federated.client import Answer, Failure, Task
 from tsfinder.federated.dataset import Census, Client, Dataset, Split
-from tsfinder.sessions.windows import Windows
 from tsfinder.spark import failures
-from tsfinder.spark.predicates import overlapping
 
 _PACKED = "number int, dataset binary"
 
@@ -27,17 +25,16 @@ class _Count:
 class SparkClients:
     """Each client's sessions are scaled once, and cached in a partition of their own."""
 
-    def __init__(self, features: DataFrame, sessions: DataFrame, windows: Windows, settings: Settings) -> None:
-        self._context = features.sparkSession.sparkContext
-        recent = overlapping(windows, end="start")
-        labels = sessions.where(recent).where("label IS NOT NULL").select("session_id", "visitor", "label")
-        rows = features.where(recent).join(labels, "session_id", "inner")
-
+    def __init__(self, rows: DataFrame, settings: Settings, from_evidence: bool, split: Split | None = None) -> None:
+        """`rows` are from spark/labelled.py. Without a `split`, each site's comes from the settings' shares."""
+        self._context = rows.sparkSession.sparkContext
         training, buckets = settings.training, settings.federated.clients_per_site
         shares = [1 - training.test_share - training.validation_share, 1 - training.test_share]
         cuts = F.percentile(F.unix_seconds("start"), F.lit(shares)).alias("cuts")
         sites = sorted(rows.groupBy("site").agg(cuts, F.count("*").alias("sessions")).collect())
-        self.splits = {row.site: Split(*(datetime.fromtimestamp(int(cut), UTC) for cut in row.cuts)) for row in sites}
+        self.splits = {
+            row.site: split or Split(*(datetime.fromtimestamp(int(cut), UTC) for cut in row.cuts)) for row in sites
+        }
         clients = [Client(row.site, bucket if buckets > 1 else None) for row in sites for bucket in range(buckets)]
         self._numbers = {client: number for number, client in enumerate(clients)}
         if not clients:
@@ -51,7 +48,11 @@ class SparkClients:
         sampled = rows.where(F.pmod(F.xxhash64("session_id"), F.lit(1 << 30)) < kept_share * (1 << 30))
         number = (by_site(range(0, len(clients), buckets)) + F.pmod("visitor", F.lit(buckets))).cast("int")
         grouped = sampled.withColumn("number", number).repartitionById(len(clients), "number").groupBy("number")
-        self._packed = grouped.applyInArrow(_pack, _PACKED).rdd.persist(StorageLevel.MEMORY_AND_DISK)
+
+        def pack(own: pa.Table) -> pa.Table:
+            return pa.table({"number": own["number"][:1], "dataset": [Dataset.of(own, from_evidence).to_bytes()]})
+
+        self._packed = grouped.applyInArrow(pack, _PACKED).rdd.persist(StorageLevel.MEMORY_AND_DISK)
 
     def census(self) -> dict[Client, Census]:
         """Of the clients that have any sessions."""
@@ -84,10 +85,6 @@ class SparkClients:
                     yield client, Failure(f"{type(error).__name__}: {error}".splitlines()[0])
 
         return dict(self._context.runJob(self._packed, run_client, list(work)))
-
-
-def _pack(rows: pa.Table) -> pa.Table:
-    return pa.table({"number": rows["number"][:1], "dataset": [Dataset.of(rows).to_bytes()]})
 
 
 def _assigned_gpu() -> str | None:

@@ -1,7 +1,8 @@
 """Building sessions from requests, with one shuffle of the requests."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -9,22 +10,18 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from tsfinder.config import Labels, Settings
+from tsfinder.config import Settings
 from tsfinder.labels.label import CRAWLER, ROBOTS_TXT, UNLISTED
 from tsfinder.labels.labeller import Labeller
 from tsfinder.resources import EXTENSIONS
 from tsfinder.resources import ROBOTS_TXT as ROBOTS_PATH
-from tsfinder.schemas import FEATURES, SESSIONS
+from tsfinder.schemas import DESCRIBED_SESSION, FEATURES
 from tsfinder.sessions import table, urls
 from tsfinder.sessions.windows import DAY, Window, Windows, merged, midnight
+from tsfinder.spark.buckets import bucketed
+from tsfinder.spark.contextualizing import add_context
 from tsfinder.spark.predicates import during, overlapping
 from tsfinder.spark.tables import spark_schema
-
-REQUESTS_PER_BUCKET = 250_000
-"""A bucket is held in memory. Spark spends 0.25 ms on each group, so a group is never just one session."""
-
-_SMALLEST_BUCKET = 25_000
-_DESCRIBED = pa.schema([*SESSIONS.schema, ("features", pa.struct(list(FEATURES.schema)[5:]))])
 
 
 @dataclass(frozen=True)
@@ -33,10 +30,11 @@ class _Overview:
     hosts: dict[tuple[str, date], frozenset[str]]
 
 
+@contextmanager
 def build_sessions(
     requests: DataFrame, existing: DataFrame | None, windows: Windows, settings: Settings, labeller: Labeller
-) -> DataFrame:
-    """Every session that meets a window: the columns of the sessions table, and a struct `features`.
+) -> Iterator[DataFrame]:
+    """Every session that meets a window, as FINISHED_SESSION rows that are cached while the block runs.
 
     A session that reaches out of a window is found among the `existing` ones, since nothing outside has changed.
     """
@@ -51,11 +49,22 @@ def build_sessions(
         selected = selected.unionByName(outside.join(visitors, ["site", "visitor"], "left_semi"))
     overview = _overview(requests.where(during(reach)))
     sessions = _describe(selected, overview, settings, labeller).where(overlapping(windows))
-    return _mark_robots(sessions, requests, reach, settings.labels)
+    past = _whole_days(reach, settings.sessions.history_days)
+    if existing is not None:
+        existing = existing.where(overlapping(past, end="start")).where(f"NOT ({overlapping(windows)})")
+    described = _mark_robots(sessions, requests.where(during(past)), settings).persist()
+    try:
+        finished = add_context(described, existing, windows, settings).persist()
+        try:
+            yield finished
+        finally:
+            finished.unpersist()
+    finally:
+        described.unpersist()
 
 
 def feature_rows(sessions: DataFrame) -> DataFrame:
-    return sessions.where("features.gaps IS NOT NULL").select(*FEATURES.schema.names[:5], "features.*")
+    return sessions.where("features IS NOT NULL").select(*FEATURES.schema.names[:5], "features.*")
 
 
 def _visitor(settings: Settings) -> Column:
@@ -99,19 +108,6 @@ def _overview(requests: DataFrame) -> _Overview:
     return _Overview(totals, {key: urls.own_hosts(own["style"], own["link"]) for key, own in votes.items()})
 
 
-def _buckets(totals: Mapping[str, int], parallelism: int) -> tuple[Column, int]:
-    """A bucket number for each request, and how many there are. A bucket holds whole visitors of one site."""
-    size = max(_SMALLEST_BUCKET, min(REQUESTS_PER_BUCKET, sum(totals.values()) // parallelism + 1))
-    entries, count = [], 0
-    for site, total in sorted(totals.items()):
-        entries += [F.lit(site), F.lit([count, -(-total // size)])]
-        count += -(-total // size)
-    if not count:
-        return F.lit(0), 1
-    own = F.create_map(*entries)[F.col("site")]
-    return (own[0] + F.pmod("visitor", own[1])).cast("int"), count
-
-
 def _describe(requests: DataFrame, overview: _Overview, settings: Settings, labeller: Labeller) -> DataFrame:
     context = requests.sparkSession.sparkContext
     shared = context.broadcast((labeller, overview.hosts))
@@ -122,27 +118,25 @@ def _describe(requests: DataFrame, overview: _Overview, settings: Settings, labe
         own = settings.of_site(site).sessions
         given = frozenset(map(urls.bare_host, own.hosts))
         sessions = table.sessions_of(bucket, own)
-        features = table.features_of(
+        columns = table.describe(sessions) | labeller.of_sessions(sessions)
+        columns |= table.features_of(
             sessions, lambda day: given or inferred.get((site, day), frozenset()), own.timezone
         )
-        features = {"feature_hash": pa.repeat(table.feature_hash(own), len(sessions.first)), **features}
-        columns = table.describe(sessions) | labeller.of_sessions(sessions)
-        columns["features"] = pa.StructArray.from_arrays(list(features.values()), list(features))
-        return pa.table(columns).select(_DESCRIBED.names).cast(_DESCRIBED)
+        columns["campaign"] = pa.nulls(len(sessions.first), pa.string())
+        return pa.table(columns).select(DESCRIBED_SESSION.names).cast(DESCRIBED_SESSION)
 
-    bucket, count = _buckets(overview.requests, context.defaultParallelism)
-    grouped = requests.select(*table.REQUEST_COLUMNS, bucket.alias("bucket")).repartitionById(count, "bucket")
-    return grouped.groupBy("bucket").applyInArrow(describe_bucket, spark_schema(_DESCRIBED))
+    grouped = bucketed(requests.select(*table.REQUEST_COLUMNS), F.col("visitor"), overview.requests)
+    return grouped.applyInArrow(describe_bucket, spark_schema(DESCRIBED_SESSION))
 
 
-def _mark_robots(sessions: DataFrame, requests: DataFrame, reach: Windows, settings: Labels) -> DataFrame:
+def _mark_robots(sessions: DataFrame, requests: DataFrame, settings: Settings) -> DataFrame:
     """Labels the unlisted sessions of whoever asked for /robots.txt on their days or shortly before."""
-    if settings.robots_txt == "off":
+    if settings.labels.robots_txt == "off":
         return sessions
-    key = ["site", "visitor" if settings.robots_txt == "visitor" else "client_ip"]
-    asking = requests.where(during(_whole_days(reach, settings.robots_days))).where(F.col("path") == ROBOTS_PATH)
+    key = ["site", "visitor" if settings.labels.robots_txt == "visitor" else "client_ip"]
+    asking = requests.where(F.col("path") == ROBOTS_PATH)
     asked_on = asking.groupBy(*key).agg(F.collect_set("date").alias("asked_on"))
-    earliest, latest = F.date_sub("date", settings.robots_days), F.to_date("end")
+    earliest, latest = F.date_sub("date", settings.sessions.history_days), F.to_date("end")
     asked = F.exists("asked_on", lambda day: day.between(earliest, latest))
     marked = asked & (F.col("label_source").isNull() | (F.col("label_source") == UNLISTED))
     return sessions.join(F.broadcast(asked_on), key, "left").withColumns(

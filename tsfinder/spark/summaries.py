@@ -29,6 +29,15 @@ def heaviest_undeclared(verdicts: DataFrame, count: int) -> pa.Table:
     return visitors.withColumn("rank", rank).where(F.col("rank") <= count).toArrow().sort_by("rank")
 
 
+def campaigns(verdicts: DataFrame, count: int) -> pa.Table:
+    """Each site's largest campaigns, by addresses."""
+    sizes = F.count_distinct("client_ip").alias("addresses"), F.count_distinct("user_agent").alias("agents")
+    span = F.count("*").alias("sessions"), F.min("start").alias("start"), F.max("end").alias("end")
+    found = verdicts.where("basis = 'campaign'").groupBy("site", "campaign").agg(*sizes, *span)
+    rank = F.row_number().over(Window.partitionBy("site").orderBy(F.desc("addresses"), "campaign"))
+    return found.withColumn("rank", rank).where(F.col("rank") <= count).toArrow().sort_by("rank")
+
+
 def feature_moments(features: DataFrame, windows: Windows, newest: Mapping[str, date]) -> pa.Table:
     """Each feature's mean and variance by site, for its `newest` day and for the rest of its window.
 

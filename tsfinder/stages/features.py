@@ -23,7 +23,8 @@ def build_features(workspace: Workspace, labeller: Labeller) -> int | None:
     progress.require_requests()
     gap, definitions = timedelta(minutes=settings.sessions.gap_minutes), feature_hash(settings.sessions)
     built_with = {
-        name: digest(definitions, settings.of_site(name).sessions, labeller.digest) for name in progress.sites
+        name: digest(definitions, settings.of_site(name).sessions, labeller.digest, settings.model.profile)
+        for name in progress.sites
     }
     windows = {}
     for name, site in progress.sites.items():
@@ -31,7 +32,8 @@ def build_features(workspace: Workspace, labeller: Labeller) -> int | None:
             # Until this build is whole, the tables match neither the old settings nor the new.
             windows[name], site.built_with = [ALL_TIME], ""
         elif site.changed_days:
-            windows[name] = affected_by(site.changed_days, gap, settings.labels.robots_days)
+            # A day's last requests can swallow a session of the next, whose trace then leaves the history.
+            windows[name] = affected_by(site.changed_days, gap, settings.sessions.history_days + 1)
         site.add_unscored(windows.get(name, []))
     if not windows:
         return None
@@ -39,14 +41,11 @@ def build_features(workspace: Workspace, labeller: Labeller) -> int | None:
     workspace.progress.save(progress)
 
     existing = None if all(own == [ALL_TIME] for own in windows.values()) else tables.read(SESSIONS)
-    sessions = build_sessions(tables.read(REQUESTS), existing, windows, settings, labeller).persist()
-    try:
+    with build_sessions(tables.read(REQUESTS), existing, windows, settings, labeller) as sessions:
         count = sessions.count()
         # Sessions go last, because a second attempt starts from them.
         tables.write(FEATURES, feature_rows(sessions), overlapping(windows))
         tables.write(SESSIONS, sessions, overlapping(windows))
-    finally:
-        sessions.unpersist()
 
     for name, site in progress.sites.items():
         site.changed_days, site.built_with = set(), built_with[name]

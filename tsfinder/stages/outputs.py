@@ -17,7 +17,12 @@ def report(workspace: Workspace, traffic: dict[str, Traffic] | None = None) -> P
     workspace.progress.load().require_verdicts()
     verdicts = workspace.tables.read(VERDICTS)
     traffic = traffic or traffic_by_site(summaries.daily_verdicts(verdicts))
-    write_page(workspace.report_file, traffic, summaries.heaviest_undeclared(verdicts, _HEAVIEST))
+    write_page(
+        workspace.report_file,
+        traffic,
+        summaries.heaviest_undeclared(verdicts, _HEAVIEST),
+        summaries.campaigns(verdicts, _HEAVIEST),
+    )
     return workspace.report_file
 
 

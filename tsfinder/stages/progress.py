@@ -46,6 +46,19 @@ class OpenBatch(BaseModel):
     """Site, source and first offset of the rows that it supersedes."""
 
 
+class Basis(BaseModel):
+    """What verdicts rest on, beside the sessions."""
+
+    version: int | None = None
+    allowlists: str = ""
+    ranges: str = ""
+
+    def follows(self, earlier: "Basis") -> bool:
+        """Whether verdicts from the earlier basis may stand for older days."""
+        newer = self.version == earlier.version or 0 < (earlier.version or 0) < (self.version or 0)
+        return newer and self.allowlists == earlier.allowlists
+
+
 class Progress(BaseModel):
     format_version: int = FORMAT_VERSION
     sites: dict[str, SiteProgress] = {}
@@ -53,8 +66,7 @@ class Progress(BaseModel):
     feature_hash: str = ""
     builds: int = 0
     """How often the sessions have changed."""
-    scored_with: int | None = None
-    """The model version."""
+    scored_with: Basis = Basis()
 
     @property
     def all_scored(self) -> bool:

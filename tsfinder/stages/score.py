@@ -4,7 +4,10 @@ import logging
 from dataclasses import dataclass
 from datetime import date
 
+from tsfinder.config import digest
 from tsfinder.errors import UserError
+from tsfinder.labels.identity import Ranges
+from tsfinder.model.verdicts import Judge
 from tsfinder.report.drift import feature_drift, verdict_drift
 from tsfinder.report.traffic import Traffic, traffic_by_site
 from tsfinder.schemas import FEATURES, SESSIONS, VERDICTS
@@ -12,7 +15,7 @@ from tsfinder.sessions.windows import ALL_TIME
 from tsfinder.spark import scoring, summaries
 from tsfinder.spark.predicates import overlapping
 from tsfinder.stages.batches import settled_progress
-from tsfinder.stages.progress import Progress
+from tsfinder.stages.progress import Basis, Progress
 from tsfinder.stages.workspace import Workspace
 from tsfinder.tracking.registry import Registry
 from tsfinder.tracking.runs import recording
@@ -28,7 +31,7 @@ class Scored:
 
 
 def score(workspace: Workspace, as_of: date | None, everything: bool = False) -> Scored:
-    """Scores new sessions. A new champion also scores the recent days again; a first or an older one, all days."""
+    """Scores new sessions. A newer champion or new ranges also score the recent days again; any other change, all."""
     tables = workspace.tables
     progress = settled_progress(workspace)
     progress.require_sessions()
@@ -40,11 +43,20 @@ def score(workspace: Workspace, as_of: date | None, everything: bool = False) ->
             f"Model version {version} was trained on other feature definitions or session settings than the "
             "features table has. Run `tsfinder train`, or restore the settings and run `tsfinder features`."
         )
-    if everything or version != progress.scored_with:
-        newer = not everything and 0 < (progress.scored_with or 0) < (version or 0)
+    settings, folder = workspace.settings, workspace.ranges_folder
+    if settings.verdicts.ranges and not folder.is_dir():
+        raise UserError(f"verdicts.ranges = {folder} is not a folder. `tsfinder ranges refresh` creates it.")
+    ranges = Ranges(folder)
+    basis = Basis(
+        version=version,
+        allowlists=digest(settings.verdicts.allow_networks, settings.verdicts.allow_agents),
+        ranges=digest(ranges.contents),
+    )
+    if everything or basis != progress.scored_with:
+        recent_will_do = not everything and basis.follows(progress.scored_with)
         for site in progress.sites.values():
-            site.add_unscored([site.recent(workspace.settings.training.window_days, as_of) if newer else ALL_TIME])
-        progress.scored_with = version
+            site.add_unscored([site.recent(settings.training.window_days, as_of) if recent_will_do else ALL_TIME])
+        progress.scored_with = basis
         workspace.progress.save(progress)
 
     windows = {name: site.unscored for name, site in progress.sites.items() if site.unscored}
@@ -52,8 +64,9 @@ def score(workspace: Workspace, as_of: date | None, everything: bool = False) ->
         log.info("Scoring sessions")
         due = overlapping(windows)
         half_blind = [name for name, site in progress.sites.items() if site.half_blind]
+        judge = Judge(model, version, half_blind, settings.verdicts, ranges if ranges.contents else None)
         sessions, features = tables.read(SESSIONS).where(due), tables.read(FEATURES).where(due)
-        tables.write(VERDICTS, scoring.verdicts(sessions, features, model, version, half_blind), due)
+        tables.write(VERDICTS, scoring.verdicts(sessions, features, judge), due)
     scored = Scored(version, traffic_by_site(summaries.daily_verdicts(tables.read(VERDICTS))))
     if windows:
         _log_drift(workspace, progress, scored, as_of)

@@ -4,18 +4,20 @@ import logging
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 from tsfinder.config import Settings, digest
 from tsfinder.federated.assessment import assess, compare
+from tsfinder.federated.calibration import ENOUGH_PEOPLE, calibrate
 from tsfinder.federated.dataset import Census, Client
 from tsfinder.federated.rounds import run_rounds, site_weights
 from tsfinder.federated.state import Snapshot, Standing, State
-from tsfinder.model.metrics import ScoreCounts
+from tsfinder.model.metrics import ScoreCounts, mean_metrics
 from tsfinder.model.stored import Card, Model
 from tsfinder.schemas import FEATURES, SESSIONS
 from tsfinder.sessions.windows import Window
+from tsfinder.spark import labelled
 from tsfinder.spark.clients import SparkClients
 from tsfinder.stages.batches import settled_progress
 from tsfinder.stages.progress import Progress
@@ -23,7 +25,7 @@ from tsfinder.stages.workspace import Workspace
 from tsfinder.text import counted
 from tsfinder.tracking.registry import Registry
 from tsfinder.tracking.runs import Run, recording
-from tsfinder.tracking.training import log_round, log_test, mean_metrics
+from tsfinder.tracking.training import log_calibration, log_round, log_test
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +53,16 @@ def train(workspace: Workspace, as_of: date | None) -> Trained:
     checkpoint = _checkpoint(workspace, job)
     champion = _champion(registry, progress, checkpoint)
     windows = {name: [window] for name, window in _windows(progress, champion, settings, as_of).items()}
-    with closing(SparkClients(tables.read(FEATURES), tables.read(SESSIONS), windows, settings)) as clients:
-        members = _members(clients.census(), progress, settings.training.min_per_class)
+    rows = labelled.rows(tables.read(FEATURES), tables.read(SESSIONS), windows)
+    from_evidence = settings.model.profile == "default"
+    with closing(SparkClients(rows, settings, from_evidence)) as clients:
+        members = eligible(clients.census(), progress, settings.training.min_per_class)
         if not members:
-            kept = "the current model stays" if champion else "verdicts come from agent lists and /robots.txt alone"
+            kept = (
+                "the current model stays"
+                if champion
+                else "verdicts come from agent lists, /robots.txt and campaigns alone"
+            )
             log.warning("No site has enough sessions of both classes to train on, so %s.", kept)
             return Trained("No model was trained.")
         resume = checkpoint.standing.run_id if checkpoint else None
@@ -68,7 +76,12 @@ def train(workspace: Workspace, as_of: date | None) -> Trained:
             state = _run_rounds(workspace, run, clients, members, checkpoint)
 
             model = _assemble(state, clients, members, champion, progress, settings)
-            tested = assess(clients, members, model, model.card.seen_until, settings)
+            if from_evidence:
+                model = _calibrated(run, clients, members, model, settings)
+            tested = {
+                site: own.sessions
+                for site, own in assess(clients, members, model, model.card.seen_until, settings).items()
+            }
             promote, reason = _promotion(run, clients, members, model, champion, settings)
             number = registry.register(model, run.id, job)
             outcome = f"Model version {number} {'is now' if promote else 'is not'} the champion: {reason}."
@@ -103,7 +116,7 @@ def _windows(progress: Progress, champion: Model | None, settings: Settings, as_
     }
 
 
-def _members(census: Mapping[Client, Census], progress: Progress, least: int) -> list[Client]:
+def eligible(census: Mapping[Client, Census], progress: Progress, least: int) -> list[Client]:
     crawlers, humans = Counter[str](), Counter[str]()
     for client, counts in census.items():
         crawlers[client.site] += counts.crawlers
@@ -121,7 +134,7 @@ def _members(census: Mapping[Client, Census], progress: Progress, least: int) ->
 
 
 def _same_network(champion: Model | None, settings: Settings) -> Model | None:
-    shape = {"cell", "parts", "hidden_size", "width"}
+    shape = {"profile", "referrer_shares", "cell", "parts", "hidden_size", "width"}
     same = champion and champion.card.network.model_dump(include=shape) == settings.model.model_dump(include=shape)
     return champion if same else None
 
@@ -173,8 +186,33 @@ def _assemble(
     for site in {client.site for client in members}:
         until = clients.splits[site].validate_until
         seen_until[site] = max(until, seen_until.get(site, until))
-    card = Card(network=settings.model, feature_hash=progress.feature_hash, seen_until=dict(sorted(seen_until.items())))
-    return Model(card, state.best.shared, (base.personal if base else {}) | site_weights(state.best, members))
+    card = Card(
+        network=settings.model,
+        feature_hash=progress.feature_hash,
+        seen_until=dict(sorted(seen_until.items())),
+        site_thresholds=base.card.site_thresholds if base else {},
+    )
+    return Model(
+        card,
+        state.best.shared,
+        (base.personal if base else {}) | site_weights(state.best, members, settings.federated.global_share),
+    )
+
+
+def _calibrated(run: Run, clients: SparkClients, members: list[Client], model: Model, settings: Settings) -> Model:
+    held_out = assess(
+        clients, members, model, {site: own.train_until for site, own in clients.splits.items()}, settings
+    )
+    shared, own = calibrate(held_out, settings.training.false_positive_budget)
+    for site, tested in held_out.items():
+        if (people := round(tested.people.sum())) < ENOUGH_PEOPLE:
+            cure = (
+                "lean on the federation's" if len(held_out) > 1 else "are rough. More logs, or more sites, would help"
+            )
+            log.warning("%s has too few held-out people (%d) to estimate its thresholds, which %s.", site, people, cure)
+    card = model.card.model_copy(update={"thresholds": shared, "site_thresholds": model.card.site_thresholds | own})
+    log_calibration(run, card, held_out)
+    return replace(model, card=card)
 
 
 def _promotion(
@@ -188,7 +226,7 @@ def _promotion(
     run.log_metrics(
         {"promotion/candidate_recall": comparison.candidate, "promotion/champion_recall": comparison.champion}
     )
-    rate = f"{settings.training.false_positive_rate * 100:g}%"
+    rate = f"{settings.training.false_positive_budget * 100:g}%"
     return (
         comparison.no_worse,
         f"its recall at {rate} false positives is {comparison.candidate:.3f}, against {comparison.champion:.3f}",

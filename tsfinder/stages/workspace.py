@@ -25,6 +25,7 @@ class Workspace:
         self.path, self.settings = path.expanduser().resolve(), settings
         self.report_file = self.path / "report.html"
         self.checkpoint_file = self.path / "checkpoint.safetensors"
+        self.ranges_folder = (settings.verdicts.ranges or self.path / "ranges").expanduser()
         self.spark_log = self.path / "spark.log"
         marker = self.path / "workspace.json"
         if marker.exists():

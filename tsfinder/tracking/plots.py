@@ -6,10 +6,43 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tsfinder.model.metrics import ScoreCounts
+from tsfinder.model.metrics import CUTS, ScoreCounts
+from tsfinder.tracking.runs import Run
 
 _MOST_SITES = 10
 """As many as there are distinct colours."""
+
+
+def log_curves(run: Run, tested: Mapping[str, ScoreCounts]) -> None:
+    for plot in (roc, precision_recall, confusion):
+        run.log_figure(plot.__name__, plot(tested))
+
+
+def reliability(tested: Mapping[str, ScoreCounts]) -> Figure:
+    """With each site's crawlers and people weighing the same, as they do in training."""
+    figure, axes = _square("What a score means, on held-out visitors", "Score", "Share that are crawlers")
+    axes.plot([0, 1], [0, 1], color="0.8", linestyle=":")
+    tenth, totals = (CUTS[:-1] * 10).astype(int), np.zeros((3, 10))
+    for counts in filter(lambda counts: counts.has_both_classes, tested.values()):
+        crawlers, humans = (own / own.sum() for own in (counts.crawlers, counts.humans))
+        own = np.array(
+            [np.bincount(tenth, each) for each in (crawlers, crawlers + humans, (crawlers + humans) * CUTS[:-1])]
+        )
+        axes.plot(*(own[[2, 0]] / own[1].clip(1e-12))[:, own[1] > 0.01], color="0.75", linewidth=0.8)
+        totals += own
+    axes.plot(
+        *(totals[[2, 0]] / totals[1].clip(1e-12))[:, totals[1] > 0], marker="o", label="All sites\n(grey: each site)"
+    )
+    return _with_legend(figure, axes)
+
+
+def bars(f1: Mapping[str, float]) -> Figure:
+    figure = Figure((8, 1.2 + 0.3 * len(f1)), layout="constrained")
+    axes = figure.subplots()
+    axes.bar_label(axes.barh(list(f1), list(f1.values())), fmt="%.3f", padding=3)
+    axes.set(title="Agreement with list labels", xlabel="F1, mean of sites", xlim=(0, 1.08))
+    axes.invert_yaxis()
+    return figure
 
 
 def roc(tested: Mapping[str, ScoreCounts]) -> Figure:
@@ -43,7 +76,9 @@ def confusion(tested: Mapping[str, ScoreCounts]) -> Figure:
     axes.set_yticks([0, 1], ["human", "crawler"])
     for (row, column), share in np.ndenumerate(shares):
         colour = "white" if share > 0.6 else "black"
-        axes.text(column, row, f"{counts[row, column]:,}\n{share:.1%}", ha="center", va="center", color=colour, size=13)
+        axes.text(
+            column, row, f"{counts[row, column]:,.0f}\n{share:.1%}", ha="center", va="center", color=colour, size=13
+        )
     return figure
 
 

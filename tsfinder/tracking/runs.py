@@ -15,7 +15,7 @@ from tsfinder.tracking.store import Store
 
 # The other settings can hold addresses, host names or credentials.
 _LOGGED_SECTIONS: Any = {
-    "sessions": {"gap_minutes", "visitor", "timezone"},
+    "sessions": {"gap_minutes", "visitor", "timezone", "history_days"},
     **dict.fromkeys(("labels", "model", "training", "federated", "retention"), True),
 }
 
@@ -47,6 +47,10 @@ class Run:
 
     def log_figure(self, name: str, figure: Figure) -> None:
         self._client.log_figure(self.id, figure, f"plots/{name}.png", save_kwargs={"dpi": 110})
+
+    def log_table(self, name: str, rows: list[dict[str, Any]]) -> None:
+        columns = dict.fromkeys(key for row in rows for key in row)
+        self._client.log_table(self.id, {key: [row.get(key) for row in rows] for key in columns}, f"tables/{name}.json")
 
     def tag(self, key: str, value: str) -> None:
         self._client.set_tag(self.id, _key(key), value)

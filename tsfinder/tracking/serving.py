@@ -19,9 +19,9 @@ class Scorer(PythonModel):
 
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN201
         """Rows of the features table in, a column `score` out. MLflow would take annotations here for a schema."""
-        if missing := [name for name in (*FEATURE_NAMES, "gaps") if name not in model_input]:
+        if missing := [name for name in (*FEATURE_NAMES, "gaps", "steps") if name not in model_input]:
             raise ValueError(f"The input lacks these columns of the features table: {', '.join(missing)}")
         if "feature_hash" in model_input and (model_input["feature_hash"] != self._model.card.feature_hash).any():
             raise ValueError("These features were built with other definitions than the model was trained on")
-        rows = model_input[[*FEATURE_NAMES, "gaps"]].assign(site=model_input.get("site", ""))
+        rows = model_input[[*FEATURE_NAMES, "gaps", "steps"]].assign(site=model_input.get("site", ""))
         return pd.DataFrame({"score": score_by_site(pa.Table.from_pandas(rows), self._model)}, index=model_input.index)

@@ -1,23 +1,18 @@
 """What a training run shows in MLflow."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from statistics import fmean
 
 from tsfinder import text
+from tsfinder.federated.client import Tested
 from tsfinder.federated.rounds import Round
 from tsfinder.federated.state import Standing
-from tsfinder.model.metrics import ScoreCounts
+from tsfinder.model.metrics import ScoreCounts, mean_metrics
+from tsfinder.model.stored import Card
 from tsfinder.tracking import plots
 from tsfinder.tracking.runs import Run
 
 _COLUMNS = ("precision", "recall", "f1", "auc")
-
-
-def mean_metrics(counts: Iterable[ScoreCounts]) -> dict[str, float]:
-    """Each metric's mean over those that define it."""
-    summaries = [each.summary() for each in counts]
-    names = dict.fromkeys(name for summary in summaries for name in summary)
-    return {name: fmean(summary[name] for summary in summaries if name in summary) for name in names}
 
 
 def log_round(run: Run, done: Round) -> None:
@@ -47,9 +42,7 @@ def log_test(run: Run, tested: Mapping[str, ScoreCounts], standing: Standing, ra
     for site, counts in tested.items():
         metrics |= _under(f"test_by_site/{site}/", {"sessions": counts.sessions, **counts.summary()})
     run.log_metrics(metrics, standing.round)
-    run.log_figure("roc", plots.roc(tested))
-    run.log_figure("precision_recall", plots.precision_recall(tested))
-    run.log_figure("confusion", plots.confusion(tested))
+    plots.log_curves(run, tested)
     rows = [_row(site, f"{counts.sessions:,}", counts.summary()) for site, counts in tested.items()]
     lines = [
         f"**{outcome}** It has the weights of round {standing.best_round} of {standing.round}. The rounds exchanged "
@@ -62,6 +55,17 @@ def log_test(run: Run, tested: Mapping[str, ScoreCounts], standing: Standing, ra
         _row("Mean of sites", "", mean_metrics(tested.values())),
     ]
     run.describe("\n".join(lines))
+
+
+def log_calibration(run: Run, card: Card, held_out: Mapping[str, Tested]) -> None:
+    run.log_metrics(
+        {
+            f"thresholds/{site}/{name}": value
+            for site, tested in held_out.items()
+            for name, value in {**card.thresholds_for(site).model_dump(), "people": tested.people.sum()}.items()
+        }
+    )
+    run.log_figure("reliability", plots.reliability({site: own.by_visitor for site, own in held_out.items()}))
 
 
 def _row(name: str, sessions: str, metrics: Mapping[str, float]) -> str:

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+from tests.federation import SPLIT, dataset
+from tsfinder.feature_set import FEATURES
+from tsfinder.federated import client
+from tsfinder.federated.calibration import calibrate
+from tsfinder.federated.dataset import MIX, PERSON, STRIPPED
+from tsfinder.model.metrics import ScoreCounts
+
+
+def held_out(people, centre):
+    """People's log-odds lie around -4, and their copies' around `centre`."""
+    spread = np.random.default_rng(0).normal(size=people)
+    real, copies = (ScoreCounts.of(spread + at, np.zeros(people, bool)) for at in (-4, centre))
+    return client.Tested(real, real + copies, real.humans)
+
+
+def log_odds(score):
+    return np.log(score / (1 - score))
+
+
+def test_the_budget_is_spent_on_people_and_their_copies():
+    _, own = calibrate({"a": held_out(20_000, 1)}, budget=0.025)
+    assert log_odds(own["a"].crawler) == pytest.approx(1 + 1.645, abs=0.06)
+    assert log_odds(own["a"].human) == pytest.approx(-4 + 1.96, abs=0.06)
+
+
+def test_a_site_with_few_people_leans_on_the_federation():
+    shared, own = calibrate({"large": held_out(5000, 3), "tiny": held_out(3, -3)}, budget=0.025)
+    assert log_odds(own["tiny"].crawler) == pytest.approx(log_odds(shared.crawler), abs=0.1)
+    assert log_odds(shared.crawler) > 4
+
+
+def test_no_score_under_a_half_makes_a_crawler():
+    assert calibrate({"a": held_out(1000, -5)}, budget=0.025)[1]["a"].crawler == 0.5
+
+
+def test_training_draws_stripped_copies_that_have_no_evidence_left():
+    data = dataset("a", from_evidence=True)
+    signs = [f.evidence or f.name in ("style_share", "image_share", "outside_share") for f in FEATURES]
+    rows = data.between(None, SPLIT.train_until)
+
+    drawn = np.concatenate([data.drawn(rows, 1000, "none", seed) for seed in range(30)])
+
+    assert not data.inputs.features[data.kind == STRIPPED][:, signs].any()
+    assert data.inputs.features[data.kind == PERSON][:, signs].any(axis=1).all()
+    assert np.bincount(data.kind[drawn]) / len(drawn) == pytest.approx(np.array(MIX[:3]) / sum(MIX[:3]), abs=0.03)

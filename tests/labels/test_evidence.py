@@ -1,0 +1,72 @@
+"""People by evidence, and campaigns."""
+
+from collections import Counter
+
+import pytest
+
+from tests.driving import BROWSER, GOOGLEBOT, line
+from tests.parsing import finished_from
+
+SITE, SEARCH = "https://site.example", "https://www.google.com/"
+
+
+def reader(number, page="/news", client=None, agent=BROWSER, assets=True):
+    who = {"client": client or f"240.{number}.0.1", "agent": agent}
+    loaded = [line(number, asset, referrer=SITE + page, **who) for asset in ("/s.css", "/i.png") if assets]
+    return [line(number, page, **who), *loaded]
+
+
+def many(count, path, first=0, **options):
+    return [line(number, path, client=f"241.{number}.0.1", **options) for number in range(first, first + count)]
+
+
+READERS = [each for number in range(20) for each in reader(number)]
+
+
+def outcome(log):
+    return Counter((row["label"], row["label_source"], row["campaign"]) for row in finished_from(log).to_pylist())
+
+
+def test_unlisted_visitors_have_no_label_without_evidence():
+    later = line(86400, "/news", client="240.1.0.1")
+    assert outcome([*READERS, later, line(), *reader(50, agent="SomeApp/1"), *reader(51, agent=GOOGLEBOT)]) == {
+        ("human", "evidence", None): 21,
+        (None, "unlisted", None): 2,
+        ("crawler", "crawler_user_agents", None): 1,
+    }
+
+
+def test_where_no_assets_are_logged_a_search_is_evidence_and_nothing_is_a_campaign():
+    assert outcome([*many(50, "/a"), *many(5, "/b", 50, referrer=SEARCH)]) == {
+        (None, "unlisted", None): 50,
+        ("human", "evidence", None): 5,
+    }
+
+
+@pytest.mark.parametrize("status", [200, 404])
+def test_many_addresses_doing_one_unusual_thing(status):
+    botnet = [*many(40, "/anything", status=status), *many(40, "/")]
+    assert outcome([*READERS, *botnet])["crawler", "campaign", "GET /anything"] == 40
+
+
+@pytest.mark.parametrize(
+    "visits",
+    [
+        many(100, "/news"),
+        many(100, "/paper.pdf", referrer=SEARCH),
+        many(100, "/"),
+        many(10, "/anything", status=404),
+        many(100, "/old", agent=GOOGLEBOT) + many(2, "/old", 100),
+        [each for n in range(100) for each in reader(n, "/timetable", "240.200.0.1", f"{BROWSER}.{n}", assets=False)],
+    ],
+    ids=["a crowd with warm caches", "readers of a document", "the front page", "too few", "declared", "a campus"],
+)
+def test_what_is_not_a_campaign(visits):
+    assert {campaign for _, _, campaign in outcome([*READERS, *visits])} == {None}
+
+
+def test_where_readers_arrive_by_search_rendering_alone_is_not_evidence():
+    searchers = [
+        each for number in range(10) for each in (line(number, "/news", f"240.{number}.0.1", referrer=SEARCH),)
+    ]
+    assert outcome([*searchers, *READERS]) == {("human", "evidence", None): 10, (None, "unlisted", None): 10}

@@ -1,0 +1,129 @@
+"""The experiments. Each trains on a site's older sessions and is tested on its latest."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tsfinder.config import Settings
+from tsfinder.evaluation import views
+from tsfinder.evaluation.baselines import BoostedTrees, RateRules
+from tsfinder.federated.assessment import assess
+from tsfinder.federated.client import Clients, Task
+from tsfinder.federated.dataset import Client, Split
+from tsfinder.federated.rounds import gather, run_rounds, site_weights
+from tsfinder.federated.state import Snapshot, Standing, State
+from tsfinder.model.metrics import ScoreCounts
+from tsfinder.model.stored import Card, Model
+
+log = logging.getLogger(__name__)
+
+BySite = dict[str, ScoreCounts]
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    sites: BySite
+    bytes_moved: int = 0
+
+
+@dataclass(frozen=True)
+class Bench:
+    clients: Clients
+    members: Sequence[Client]
+    splits: dict[str, Split]
+    settings: Settings
+
+    def headline(self) -> Result:
+        return self._trial("federated and personalised", self.settings)
+
+    def withheld(self) -> Result:
+        """Trained without some crawler families, and tested on those alone."""
+        name = "withheld families"
+        model, moved = self._train(name, self.settings, self._view(views.withheld_families), self.members)
+        return Result(name, self._test(model, self._view(views.all_but_withheld_families)), moved)
+
+    def baselines(self) -> Iterator[Result]:
+        tasks: dict[str, Task[ScoreCounts]] = {
+            "rate rules": RateRules(),
+            "boosted trees": BoostedTrees(self.settings.federated.seed),
+        }
+        for name, task in tasks.items():
+            sites: BySite = {}
+            for client, counts in gather(self.clients, dict.fromkeys(self.members, task), self.settings.federated)[
+                0
+            ].items():
+                sites[client.site] = sites.get(client.site, ScoreCounts()) + counts
+            yield Result(name, sites)
+
+    def alone(self) -> Result:
+        return Result(
+            "each site alone",
+            self._trial("each site alone", self.settings.changed(federated={"global_share": 0})).sites,
+        )
+
+    def unpersonalised(self) -> Result:
+        model, moved = self._train(
+            "federated", self.settings.changed(federated={"global_share": 1}), self.clients, self.members
+        )
+        return Result("federated", self._test(model, self.clients), moved)
+
+    def pooled(self, pool: Clients, member: Client, raw_bytes: int) -> Result:
+        """`pool` has one client with every site's sessions, which takes as many steps as the others together."""
+        size = self.settings.federated.epoch_sessions * len(self.members)
+        model, _ = self._train("pooled", self.settings.changed(federated={"epoch_sessions": size}), pool, [member])
+        return Result("pooled", self._test(model, self.clients), raw_bytes)
+
+    def small_sites(self) -> Iterator[Result]:
+        """Each half of the sites in turn is made small, and trains with the other half."""
+        sites = sorted({client.site for client in self.members})
+        name, small = f"{views.SMALL_SITE} sessions", views.all_but_a_small_site
+        alone, _ = self._train(
+            f"{name}, alone", self.settings.changed(federated={"global_share": 0}), self._view(small), self.members
+        )
+        yield Result(f"{name}, alone", self._test(alone, self.clients))
+        together: BySite = {}
+        for half in filter(None, (sites[::2], sites[1::2])):
+            model, _ = self._train(f"{name}, federated", self.settings, self._view(small, half), self.members)
+            together |= {site: counts for site, counts in self._test(model, self.clients).items() if site in half}
+        yield Result(f"{name}, federated", dict(sorted(together.items())))
+
+    def ablations(self) -> Iterator[Result]:
+        """The paper's Tables 7 and 8, its section 4.5 and its balancing ratios, on its own inputs."""
+        changes: dict[str, tuple[dict[str, Any], str]] = {
+            "paper": ({}, "1:1"),
+            **{f"paper, {parts} half": ({"parts": parts}, "1:1") for parts in ("residual", "temporal")},
+            **{f"paper, {cell}": ({"cell": cell}, "1:1") for cell in ("lstm", "bilstm", "rnn")},
+            "paper, with referrer shares": ({"referrer_shares": True}, "1:1"),
+            **{f"paper, balance {ratio}": ({}, ratio) for ratio in ("1:1.5", "1:2", "none")},
+        }
+        for name, (model, balance) in changes.items():
+            yield self._trial(
+                name, self.settings.changed(model={"profile": "paper", **model}, training={"balance": balance})
+            )
+
+    def _trial(self, name: str, settings: Settings) -> Result:
+        model, moved = self._train(name, settings, self.clients, self.members)
+        return Result(name, self._test(model, self.clients), moved)
+
+    def _train(self, name: str, settings: Settings, clients: Clients, members: Sequence[Client]) -> tuple[Model, int]:
+        """Every round is run, so that what is compared has taken the same number of steps."""
+        from tsfinder.model.fitting import initial_weights
+
+        log.info("Training with seed %d: %s", settings.federated.seed, name)
+        start = Snapshot(initial_weights(settings.model, settings.federated.seed))
+        state = State(Standing(), start, start)
+        for done in run_rounds(clients, members, settings.changed(federated={"patience": 0}), state):
+            state = done.state
+        card = Card(network=settings.model, feature_hash="", seen_until={})
+        return Model(
+            card, state.best.shared, site_weights(state.best, members, settings.federated.global_share)
+        ), state.standing.bytes_exchanged
+
+    def _test(self, model: Model, clients: Clients) -> BySite:
+        after = {site: split.validate_until for site, split in self.splits.items()}
+        return {site: own.sessions for site, own in assess(clients, self.members, model, after, self.settings).items()}
+
+    def _view(self, hide: views.Hide, sites: Sequence[str] = ()) -> Clients:
+        return views.View(self.clients, dict.fromkeys(sites or self.splits, hide))

@@ -1,0 +1,54 @@
+"""Clients with some of their sessions out of sight."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Generic
+
+import numpy as np
+
+from tsfinder.columns import Bools
+from tsfinder.federated.client import Answer, Clients, Failure, Task
+from tsfinder.federated.dataset import Client, Dataset, Split
+
+SMALL_SITE = 200
+"""Sessions."""
+
+Hide = Callable[[Dataset, Split], Bools]
+
+
+def withheld_families(data: Dataset, split: Split) -> Bools:
+    """A third of the crawlers' names, the same at every site."""
+    return data.is_crawler & (data.family > 0) & (data.family % 3 == 1)
+
+
+def all_but_withheld_families(data: Dataset, split: Split) -> Bools:
+    return ~withheld_families(data, split)
+
+
+def all_but_a_small_site(data: Dataset, split: Split) -> Bools:
+    """Keeps the test sessions, and the latest SMALL_SITE before them."""
+    hidden = np.zeros(len(data.start), bool)
+    hidden[data.between(None, split.train_until)[:-SMALL_SITE]] = True
+    hidden[data.between(split.train_until, split.validate_until)] = True
+    return hidden
+
+
+@dataclass(frozen=True)
+class _Hiding(Generic[Answer]):
+    task: Task[Answer]
+    hide: Hide
+
+    def run(self, data: Dataset, split: Split, gpu: str | None) -> Answer:
+        return self.task.run(data.without(self.hide(data, split)), split, gpu)
+
+
+@dataclass(frozen=True)
+class View:
+    clients: Clients
+    hide: Mapping[str, Hide]
+    """By site."""
+
+    def run(self, tasks: Mapping[Client, Task[Answer]]) -> dict[Client, Answer | Failure]:
+        return self.clients.run(
+            {c: _Hiding(t, self.hide[c.site]) if c.site in self.hide else t for c, t in tasks.items()}
+        )

@@ -1,0 +1,83 @@
+"""Labels for unlisted visitors, from what they did: people by evidence, and crawlers by joining a campaign."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tsfinder.columns import Bools, Floats, flags
+from tsfinder.labels.label import AGENT_LISTS, CAMPAIGN, CRAWLER, EVIDENCE, HUMAN, OVERRIDE, UNLISTED
+from tsfinder.sessions.history import WHOLE_SITE, Demand, day_numbers, wanted
+
+CAMPAIGN_BITS = 18
+"""Of 64 address bits. It takes at least as many addresses, and about 21 on average."""
+
+MOST_RENDERING = 0.02
+MOST_SEARCHING = 0.1
+"""A request is unusual if no larger shares of the sessions that make it rendered a page, or came by a search."""
+
+MISSING_READERS = 4
+"""A page that is served is unusual only where the site's usual share would have brought it this many readers."""
+
+LEAST_RENDERING_SITE = 0.005
+"""Where fewer sessions render a page, the site's assets are not in its log."""
+
+LEAST_SEARCHES_A_READER = 0.2
+"""Where searches bring fewer sessions for each that renders, as on an intranet, rendering is evidence enough."""
+
+
+def has_unlisted_agent(sessions: pa.Table) -> Bools:
+    return ~flags(pc.is_in(sessions["label_source"], pa.array([*AGENT_LISTS, OVERRIDE])))
+
+
+def label_unlisted(sessions: pa.Table, context: Mapping[str, Floats], demand: Demand) -> dict[str, pa.Array]:
+    """`label`, `label_source` and `campaign`. An unlisted session with nothing for or against it has no label."""
+    site = demand.interest[demand.rows(np.full(len(sessions), WHOLE_SITE), day_numbers(sessions))]
+    usual = site[:, 1] / site[:, 0]
+    shows_assets = usual >= LEAST_RENDERING_SITE
+    agent = sessions["user_agent"]
+    browser = flags(pc.match_substring_regex(agent, "^(Mozilla|Opera)/")) | flags(agent.is_null())
+    unlisted = flags(pc.equal(pc.fill_null(sessions["label_source"], UNLISTED), UNLISTED))
+    searched = context["visitor_searched"] > 0
+    # Crawlers that run a browser render pages too, but no other site sends them.
+    site_has_arrivals = site[:, 2] >= LEAST_SEARCHES_A_READER * site[:, 1]
+    arrived = (
+        (context["visitor_outside"] > 0)
+        | ~site_has_arrivals
+        | flags(pc.struct_field(sessions["own"], "trees").is_null())
+    )
+    person = unlisted & browser & (((context["visitor_rendered"] > 0) & arrived) | (searched & ~shows_assets))
+    campaign = _campaigns(sessions, demand, unlisted & shows_assets & (context["visitor_assets"] == 0), usual)
+    joined = flags(campaign.is_valid())
+    return {
+        "label": pc.case_when(pc.make_struct(person, joined, ~unlisted), HUMAN, CRAWLER, sessions["label"]),
+        "label_source": pc.case_when(pc.make_struct(person, joined), EVIDENCE, CAMPAIGN, sessions["label_source"]),
+        "campaign": campaign,
+    }
+
+
+def _campaigns(sessions: pa.Table, demand: Demand, suspect: Bools, usual: Floats) -> pa.Array:
+    """For each suspect, the unusual method and path that it shares with most sessions, if there is one.
+
+    `usual` is the share of the site's sessions that render a page.
+    """
+    keys, rows = wanted(sessions, "paths")
+    found = demand.rows(keys, day_numbers(sessions)[rows])
+    names = pc.list_flatten(sessions["path_names"])
+    named = np.flatnonzero(flags(sessions["path_names"].is_valid())[rows])  # history keeps only the hashes
+    rows, found = rows[named], found[named]
+    count, rendered, searched = demand.interest[found].T
+    addresses = np.bitwise_count(demand.addresses[found].view(np.uint64))
+    unusual = (rendered <= MOST_RENDERING * count) & (searched <= MOST_SEARCHING * count)
+    inner = flags(pc.not_equal(names, "GET /"))
+    # A page may lack readers merely by being obscure, and whoever also opens pages that people read may be one.
+    failing = np.asarray(pc.fill_null(pc.struct_field(sessions["trace"], "errors"), 0))[rows] > 0
+    telling = failing | ~flags(pc.starts_with(names, "GET ")) | (count * usual[rows] >= MISSING_READERS)
+    browsing = np.bincount(rows, inner & ~unusual, len(sessions)) > np.bincount(rows, unusual, len(sessions)) / 2
+    shared = np.flatnonzero((suspect & ~browsing)[rows] & inner & unusual & telling & (addresses >= CAMPAIGN_BITS))
+    shared = shared[np.argsort(-count[shared], kind="stable")]
+    members, best = np.unique(rows[shared], return_index=True)
+    choice = np.full(len(sessions), -1)
+    choice[members] = shared[best]
+    return names.take(pa.array(choice, mask=choice < 0))

@@ -1,0 +1,107 @@
+"""Checking a declared crawler against the addresses that its operator publishes."""
+
+import ipaddress
+import json
+import urllib.request
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
+from pathlib import Path
+
+from tsfinder.errors import UserError
+from tsfinder.files import replacing
+from tsfinder.logs.addresses import Network, as_ip, within
+
+VERIFIED, IMPOSTOR = "verified", "impostor"
+
+PUBLISHED = (
+    "https://developers.google.com/static/crawling/ipranges/common-crawlers.json",
+    "https://developers.google.com/static/crawling/ipranges/special-crawlers.json",
+    "https://www.bing.com/toolbox/bingbot.json",
+    "https://openai.com/gptbot.json",
+    "https://openai.com/searchbot.json",
+    "https://openai.com/chatgpt-user.json",
+    "https://www.perplexity.ai/perplexitybot.json",
+    "https://www.perplexity.ai/perplexity-user.json",
+)
+
+SHELF_LIFE = timedelta(days=180)
+"""Ranges change, so a list calls no one an impostor in a session further than this from its own date."""
+
+# A file covers the crawlers whose names begin with its own, unless its operator calls it something else.
+_CRAWLERS_OF = {
+    "common-crawlers": ("googlebot", "googleother", "storebot-google", "google-inspectiontool"),
+    "special-crawlers": ("adsbot-google", "mediapartners-google", "apis-google"),
+    "searchbot": ("oai-searchbot",),
+}
+_LARGEST_FILE = 10 << 20
+
+
+@dataclass
+class _Published:
+    networks: set[Network] = field(default_factory=set)
+    dates: list[date | None] = field(default_factory=list)
+
+
+class Ranges:
+    """The files `NAME.json` and `NAME.DATE.json` of a folder. Copies with one name are taken together."""
+
+    def __init__(self, folder: Path) -> None:
+        self._by_crawler: dict[str, _Published] = defaultdict(_Published)
+        for file in sorted(folder.glob("*.json")):
+            networks, created = _read(file.read_bytes(), str(file))
+            name = file.name.partition(".")[0].lower()
+            for crawler in _CRAWLERS_OF.get(name, (name,)):
+                self._by_crawler[crawler].networks.update(networks)
+                self._by_crawler[crawler].dates.append(created)
+
+    @property
+    def contents(self) -> list[object]:
+        """Changes when any identity might."""
+        return [(name, sorted(map(str, own.networks)), own.dates) for name, own in sorted(self._by_crawler.items())]
+
+    def identities(self, sessions: Iterator[tuple[str | None, str | None, date]]) -> Iterator[str | None]:
+        """For each crawler's name, address and day."""
+        inside = lru_cache(None)(lambda key, address: within(address, list(self._by_crawler[key].networks)))
+        for name, address, day in sessions:
+            keys = [key for key in self._by_crawler if name and name.lower().startswith(key)]
+            dates = [created for key in keys for created in self._by_crawler[key].dates]
+            if any(inside(key, address) for key in keys):
+                yield VERIFIED
+            else:
+                in_date = any(created is None or abs(created - day) <= SHELF_LIFE for created in dates)
+                yield IMPOSTOR if in_date and as_ip(address) else None
+
+
+def refresh(folder: Path, url: str) -> Path | None:
+    """Fetches one list into a dated copy. None if it is the same as the last."""
+    try:
+        with urllib.request.urlopen(url, timeout=30) as answer:
+            content = answer.read(_LARGEST_FILE)
+    except (OSError, ValueError) as error:
+        raise UserError(f"Cannot fetch {url}: {error}.") from None
+    _read(content, url)
+    name = url.rpartition("/")[2].partition(".")[0]
+    if any(copy.read_bytes() == content for copy in sorted(folder.glob(f"{name}.*.json"))[-1:]):
+        return None
+    folder.mkdir(parents=True, exist_ok=True)
+    file = folder / f"{name}.{datetime.now(UTC).date()}.json"
+    with replacing(file) as draft:
+        draft.write_bytes(content)
+    return file
+
+
+def _read(content: bytes, where: str) -> tuple[list[Network], date | None]:
+    try:
+        listing = json.loads(content)
+        networks = [
+            ipaddress.ip_network(p.get("ipv4Prefix") or p["ipv6Prefix"], strict=False) for p in listing["prefixes"]
+        ]
+        created = listing.get("creationTime")
+        if not networks:
+            raise ValueError("it is empty")
+        return networks, date.fromisoformat(created[:10]) if created else None
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UserError(f"{where} is not a list of ranges with prefixes, ipv4Prefix and ipv6Prefix: {error}.") from None

@@ -1,0 +1,76 @@
+"""What a session leaves for later ones to look back on.
+
+Only its requests on its first day count. So a day's history never changes because a session goes on.
+"""
+
+import ipaddress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from tsfinder.columns import Bools, Ints, distinct, map_distinct
+from tsfinder.logs.addresses import as_ip
+from tsfinder.schemas import TRACE
+from tsfinder.sessions.requests import OUTSIDE, OWN, Requests
+
+MOST_TARGETS = 10
+"""Distinct URLs that are kept of a session, assets aside."""
+
+
+def trace(requests: Requests) -> dict[str, pa.Array]:
+    """The fields of TRACE, and `path_names`, which spells out `paths`."""
+    sessions, table = requests.sessions, requests.sessions.requests
+    day = sessions.micros // 86_400_000_000
+    counted = day == day[sessions.first][sessions.number]
+    asset, page = counted & requests.is_asset, counted & ~requests.is_asset
+    # Without referrers, an asset after a page is all that can be seen of rendering.
+    embedded = np.where(requests.referrer_logged, requests.origin >= OWN, (sessions.total(page) > 0)[sessions.number])
+    counts = {
+        "pages": page,
+        "assets": asset,
+        "errors": page & (requests.status >= 400),
+        "followed": page & (requests.origin >= OWN),
+        "outside": counted & (requests.origin == OUTSIDE),
+    }
+    method = pc.fill_null(table["method"], "-")
+    path = pc.binary_join_element_wise(method, pc.fill_null(table["path"], "-"), " ").combine_chunks()
+    url = pc.binary_join_element_wise(path, pc.fill_null(table["query"], ""), "?").combine_chunks()
+    offsets, rows = _first_distinct(sessions.number, distinct(url)[1], page)
+    fields = {
+        **{name: pa.array(sessions.total(holds).astype(np.int64)) for name, holds in counts.items()},
+        "region": map_distinct(table["client_ip"].take(sessions.first), lambda client: networks(client)[2], pa.int64()),
+        "rendered": pa.array(sessions.total(asset & embedded & (requests.status < 400)) >= 2),
+        "searched": pa.array(sessions.total(page & requests.from_search) > 0),
+        "urls": pa.ListArray.from_arrays(offsets, map_distinct(url.take(rows), hashed, pa.int64())),
+        "paths": pa.ListArray.from_arrays(offsets, map_distinct(path.take(rows), hashed, pa.int64())),
+    }
+    return {
+        "trace": pa.StructArray.from_arrays([fields[name] for name in TRACE.names], fields=list(TRACE)),
+        "path_names": pa.ListArray.from_arrays(offsets, path.take(rows)),
+    }
+
+
+def hashed(text: str | None) -> int:
+    return xxhash.xxh3_64_intdigest((text or "").encode()) >> 1
+
+
+def networks(client: str | None) -> tuple[int, int, int]:
+    """Hashes of the address, its /24 and its /16; for IPv6 the /48 and /32; for a host name its domains."""
+    name = client or ""
+    if ":" in name and (ip := as_ip(name)):
+        near, far = (str(ipaddress.ip_network((ip, bits), strict=False)) for bits in (48, 32))
+    elif name[-1:].isdigit():
+        near, far = ".".join(name.split(".")[:3]), ".".join(name.split(".")[:2])
+    else:
+        near, far = ".".join(name.split(".")[-3:]), ".".join(name.split(".")[-2:])
+    return hashed(name), hashed(near), hashed(far)
+
+
+def _first_distinct(session: Ints, value: Ints, wanted: Bools) -> tuple[pa.Array, Ints]:
+    """List offsets for each session, and the rows of its first distinct wanted values."""
+    rows = np.flatnonzero(wanted)
+    rows = rows[np.sort(np.unique(session[rows] * (value.max(initial=0) + 1) + value[rows], return_index=True)[1])]
+    rows = rows[np.arange(len(rows)) - np.searchsorted(session[rows], session[rows]) < MOST_TARGETS]
+    return pa.array(np.searchsorted(session[rows], np.arange(session.max(initial=-1) + 2)), pa.int32()), rows

@@ -1,0 +1,49 @@
+"""Experiments on a workspace's sessions. They change no table and no model, and are logged to MLflow."""
+
+from collections.abc import Collection
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+from tsfinder.errors import UserError
+from tsfinder.evaluation.experiments import Bench
+from tsfinder.evaluation.figures import figures
+from tsfinder.schemas import FEATURES, SESSIONS
+from tsfinder.sessions.windows import ALL_TIME
+from tsfinder.spark import labelled
+from tsfinder.spark.clients import SparkClients
+from tsfinder.stages.train import eligible
+from tsfinder.stages.workspace import Workspace
+from tsfinder.tracking.evaluation import log_evaluation
+from tsfinder.tracking.runs import recording
+
+
+def evaluate(workspace: Workspace, extras: Collection[str], seeds: int) -> dict[str, Any]:
+    settings, tables = workspace.settings, workspace.tables
+    progress = workspace.progress.load()
+    progress.require_sessions()
+    windows = {site: [ALL_TIME] for site in progress.sites}
+    rows = labelled.rows(tables.read(FEATURES), labelled.by_lists(tables.read(SESSIONS)), windows)
+    with closing(SparkClients(rows, settings, from_evidence=False)) as clients:
+        members = eligible(clients.census(), progress, settings.training.min_per_class)
+        if not members:
+            raise UserError("No site has enough listed and unlisted sessions to evaluate on. Ingest more logs.")
+        with recording(workspace.store, "evaluate", "evaluate") as run:
+            run.log_settings(settings)
+            bench = Bench(clients, members, clients.splits, settings)
+            results = []
+            for seed in range(settings.federated.seed, settings.federated.seed + seeds):
+                seeded = replace(bench, settings=settings.changed(federated={"seed": seed}))
+                results += [seeded.headline(), *([seeded.alone()] if "federation" in extras else [])]
+            if "federation" in extras:
+                pooled = labelled.pooled(rows, {client.site: clients.splits[client.site] for client in members})
+                one = settings.changed(federated={"clients_per_site": 1})
+                with closing(SparkClients(pooled, one, from_evidence=False, split=labelled.POOL_SPLIT)) as pool:
+                    raw_bytes = sum(site.raw_bytes for site in progress.sites.values())
+                    results.append(bench.pooled(pool, next(iter(pool.census())), raw_bytes))
+                results += [bench.unpersonalised(), *bench.small_sites()]
+            results += bench.baselines() if "baselines" in extras else ()
+            results += bench.ablations() if "ablations" in extras else ()
+            found = figures(results, bench.withheld())
+            log_evaluation(run, found, results[0].sites)
+    return found
