@@ -119,7 +119,7 @@ class Model(Section):
     """Size of the recurrent state."""
     width: Positive = 64
     """Width of the residual layers."""
-    dropout: float = Field(default=0.3, ge=0, lt=1)
+    dropout: float = Field(default=0.1, ge=0, lt=1)
     """Dropout in the residual layers."""
 
 
@@ -224,6 +224,7 @@ class Settings(Section):
 PAPER_PROFILE = {
     "sessions": {"visitor": "address"},
     "labels": {"robots_txt": "address"},
+    "model": {"dropout": 0.3},
     "training": {"balance": "1:1"},
 }
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tsfinder.config import Settings
@@ -67,13 +67,13 @@ class Bench:
         model, moved = self._train(
             "federated", self.settings.changed(federated={"global_share": 1}), self.clients, self.members
         )
-        return Result("federated", self._test(model, self.clients), moved)
+        return Result("federated", self._test(replace(model, personal={}), self.clients), moved)
 
     def pooled(self, pool: Clients, member: Client, raw_bytes: int) -> Result:
         """`pool` has one client with every site's sessions, which takes as many steps as the others together."""
         size = self.settings.federated.epoch_sessions * len(self.members)
         model, _ = self._train("pooled", self.settings.changed(federated={"epoch_sessions": size}), pool, [member])
-        return Result("pooled", self._test(model, self.clients), raw_bytes)
+        return Result("pooled", self._test(replace(model, personal={}), self.clients), raw_bytes)
 
     def small_sites(self) -> Iterator[Result]:
         """Each half of the sites in turn is made small, and trains with the other half."""
@@ -100,7 +100,10 @@ class Bench:
         }
         for name, (model, balance) in changes.items():
             yield self._trial(
-                name, self.settings.changed(model={"profile": "paper", **model}, training={"balance": balance})
+                name,
+                self.settings.changed(
+                    model={"profile": "paper", "dropout": 0.3, **model}, training={"balance": balance}
+                ),
             )
 
     def _trial(self, name: str, settings: Settings) -> Result:
@@ -117,9 +120,7 @@ class Bench:
         for done in run_rounds(clients, members, settings.changed(federated={"patience": 0}), state):
             state = done.state
         card = Card(network=settings.model, feature_hash="", seen_until={})
-        return Model(
-            card, state.best.shared, site_weights(state.best, members, settings.federated.global_share)
-        ), state.standing.bytes_exchanged
+        return Model(card, state.best.shared, site_weights(state.best, members, 0)), state.standing.bytes_exchanged
 
     def _test(self, model: Model, clients: Clients) -> BySite:
         after = {site: split.validate_until for site, split in self.splits.items()}

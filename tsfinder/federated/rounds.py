@@ -81,7 +81,7 @@ def gather(
 
 
 def site_weights(snapshot: Snapshot, members: Sequence[Client], global_share: float) -> dict[str, Weights]:
-    """For each site, the mean of its clients' personal weights as equation 10 leaves them."""
+    """For each site, the mean of its clients' personal weights, with that share of the global ones."""
     by_site: dict[str, list[Weights]] = {}
     for client in members:
         if client.name in snapshot.personal:

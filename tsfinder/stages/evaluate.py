@@ -19,7 +19,8 @@ from tsfinder.tracking.runs import recording
 
 
 def evaluate(workspace: Workspace, extras: Collection[str], seeds: int) -> dict[str, Any]:
-    settings, tables = workspace.settings, workspace.tables
+    # No experiment stops early, so the sessions that would decide that are trained on.
+    settings, tables = workspace.settings.changed(training={"validation_share": 0}), workspace.tables
     progress = workspace.progress.load()
     progress.require_sessions()
     windows = {site: [ALL_TIME] for site in progress.sites}

@@ -186,6 +186,8 @@ def _assemble(
     for site in {client.site for client in members}:
         until = clients.splits[site].validate_until
         seen_until[site] = max(until, seen_until.get(site, until))
+    # Evidence yields few people, whom a site's own weights learn by heart. One more step of equation 10 tempers that.
+    share = settings.federated.global_share if settings.model.profile == "default" else 0
     card = Card(
         network=settings.model,
         feature_hash=progress.feature_hash,
@@ -195,7 +197,7 @@ def _assemble(
     return Model(
         card,
         state.best.shared,
-        (base.personal if base else {}) | site_weights(state.best, members, settings.federated.global_share),
+        (base.personal if base else {}) | site_weights(state.best, members, share),
     )
 
 
