@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -46,3 +48,8 @@ def test_training_draws_stripped_copies_that_have_no_evidence_left():
     assert not data.inputs.features[data.kind == STRIPPED][:, signs].any()
     assert data.inputs.features[data.kind == PERSON][:, signs].any(axis=1).all()
     assert np.bincount(data.kind[drawn]) / len(drawn) == pytest.approx(np.array(MIX[:3]) / sum(MIX[:3]), abs=0.03)
+
+
+def test_pace_is_no_evidence_where_people_look_hurried():
+    _, own = calibrate({"plain": held_out(500, 0), "app": replace(held_out(500, 0), hurried_people=50)}, budget=0.025)
+    assert (own["plain"].pace, own["app"].pace) == (True, False)

@@ -53,13 +53,22 @@ def test_many_addresses_doing_one_unusual_thing(status):
     "visits",
     [
         many(100, "/news"),
-        many(100, "/paper.pdf", referrer=SEARCH),
+        many(100, "/paper.pdf"),
+        many(100, "/mistyped", status=404, referrer="https://forum.example/"),
         many(100, "/"),
         many(10, "/anything", status=404),
         many(100, "/old", agent=GOOGLEBOT) + many(2, "/old", 100),
         [each for n in range(100) for each in reader(n, "/timetable", "240.200.0.1", f"{BROWSER}.{n}", assets=False)],
     ],
-    ids=["a crowd with warm caches", "readers of a document", "the front page", "too few", "declared", "a campus"],
+    ids=[
+        "a crowd with warm caches",
+        "readers of a document",
+        "a broken link",
+        "the front page",
+        "too few",
+        "declared",
+        "a campus",
+    ],
 )
 def test_what_is_not_a_campaign(visits):
     assert {campaign for _, _, campaign in outcome([*READERS, *visits])} == {None}
@@ -70,3 +79,8 @@ def test_where_readers_arrive_by_search_rendering_alone_is_not_evidence():
         each for number in range(10) for each in (line(number, "/news", f"240.{number}.0.1", referrer=SEARCH),)
     ]
     assert outcome([*searchers, *READERS]) == {("human", "evidence", None): 10, (None, "unlisted", None): 10}
+
+
+def test_evidence_does_not_cover_a_scrape():
+    scrape = [line(number, f"/{number}", client="240.1.0.1") for number in range(1000)]
+    assert outcome([*READERS, *scrape]) == {("human", "evidence", None): 19, (None, "unlisted", None): 1}

@@ -119,9 +119,9 @@ def test_a_file_that_departs_from_a_known_log_adds_its_own_part(tmp_path):
     site = Site()
     write(tmp_path / "log", numbered(range(70)))
     site.ingest(tmp_path)
-    write(tmp_path / "other", numbered([*range(64), *range(100, 110)]))
+    write(tmp_path / "other", numbered([*range(48), *range(100, 110)]))
 
-    assert site.ingest(tmp_path).edited == [(str(tmp_path / "other"), 64)]
+    assert site.ingest(tmp_path).edited == [(str(tmp_path / "other"), 48)]
     assert (len(site.paths), set(site.paths.values())) == (80, {1})
     assert site.ingest(tmp_path).stretches == []
     site.ingest(tmp_path, encoding="cp1252")

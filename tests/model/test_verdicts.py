@@ -19,10 +19,12 @@ def always(log_odds):
     return weights | {"head.weight": weights["head.weight"] * 0, "head.bias": np.float32([0, log_odds])}
 
 
-def verdict(model, label="human", source="unlisted", site="a", half_blind=(), rendered=False, **allowed):
+def verdict(model, label="human", source="unlisted", site="a", half_blind=(), features=(), **allowed):
     row = {"site": site, "start": MONDAY, "label": label, "label_source": source}
     row |= {"client_ip": "192.0.2.1", "user_agent": "Our Monitor/1"}
-    features = pa.array([{"site": site, **dict.fromkeys(FEATURE_NAMES, float(rendered)), "gaps": [0.0], "steps": [0]}])
+    features = pa.array(
+        [{"site": site, **dict.fromkeys(FEATURE_NAMES, 0.0), **dict(features), "gaps": [0.0], "steps": [0]}]
+    )
     sessions = pa.Table.from_pylist([row], SESSIONS.schema).append_column("features", features)
     [judged] = Judge(model, 1, half_blind, Verdicts(**allowed)).verdicts(sessions).to_pylist()
     return judged["verdict"], judged["basis"]
@@ -75,5 +77,21 @@ def test_a_site_has_its_own_thresholds():
 
 
 def test_rendering_takes_a_far_higher_score_and_evidence_any():
-    assert [verdict(model(odds), None, rendered=True)[0] for odds in (4, 6)] == ["uncertain", "crawler"]
-    assert verdict(model(12), "human", "evidence", rendered=True) == ("uncertain", "behaviour")
+    assert [verdict(model(odds), None, features={"visitor_rendered": 1.0})[0] for odds in (4, 6)] == [
+        "uncertain",
+        "crawler",
+    ]
+    assert verdict(model(12), "human", "evidence", features={"visitor_rendered": 1.0}) == ("uncertain", "behaviour")
+
+
+def test_an_image_that_another_site_embeds_is_no_conviction():
+    shares = ({"outside_share": 1.0, "page_share": pages} for pages in (0.0, 1.0))
+    assert [verdict(model(9), None, features=each)[0] for each in shares] == ["uncertain", "crawler"]
+
+
+def test_pace_convicts_only_where_people_are_never_hurried():
+    calibrated = model(-9)
+    calibrated.card.site_thresholds["a"] = Thresholds(pace=True)
+    fast = {"requests": 20.0, "page_share": 1.0, "duration": 10.0}
+    cases = (("a", fast), ("b", fast), ("a", fast | {"duration": 60.0}), ("a", fast | {"repeats": 10.0}))
+    assert [verdict(calibrated, site=site, features=own)[0] for site, own in cases] == ["crawler"] + ["human"] * 3

@@ -102,3 +102,9 @@ def test_own_hosts_are_those_that_load_styles_else_those_that_link():
 )
 def test_kinds_of_resource(path, kind):
     assert kind_of(path) == kind
+
+
+def test_a_session_that_opens_with_robots_txt_leaves_no_trace_of_the_next_day():
+    other = line(3600, "/x", client="192.0.2.9")
+    rows = finished_from([other, line(86395, "/robots.txt"), line(86405, "/x")])
+    assert rows["url_sessions"][0].as_py() == 0

@@ -40,6 +40,7 @@ def test_it_opens_whole(old, tmp_path):
     features = old.delta("features").to_pyarrow_table()
     expected = [stored[session] for session in features["session_id"].to_pylist()]
     assert list(score_by_site(features, old.model(1))) == pytest.approx(expected, abs=1e-5)
+    assert "store has no model" in old("score", "--set", "storage.name=other", fails=True).stderr
     assert "first champion" in old("model", "rollback", fails=True).stderr
 
 
@@ -110,6 +111,8 @@ def test_a_worse_model_is_refused_and_rollback_is_one_command(promoted):
     assert [row.split()[0] for row in promoted("model", "list").stdout.splitlines() if " champion " in row] == ["1"]
 
 
-def test_a_model_refuses_other_features(promoted):
+def test_a_model_refuses_other_features_and_steps_down_if_none_can_be_trained(promoted):
     promoted("features", "--set", "sessions.gap_minutes=5")
     assert "trained on other feature definitions" in promoted("score", fails=True).stderr
+    promoted("train", "--set", "training.min_per_class=100000")
+    assert "from lists alone" in promoted("score").stdout

@@ -82,7 +82,7 @@ def metric_cells(metrics: Mapping[str, float]) -> list[str]:
 def trained(result: "Trained") -> None:
     say(result.outcome)
     if result.tested:
-        say("Agreement with the labels on each site's latest sessions, which it did not train on:")
+        say("On each site's latest sessions that have a label, which are the easier ones:")
         rows = ((site, counts.sessions, *metric_cells(counts.summary())) for site, counts in result.tested.items())
         table(("Site", "Sessions", *METRICS.values()), rows)
     say()

@@ -1,5 +1,6 @@
 """Testing a model at the clients, and comparing it with the champion."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,6 +11,8 @@ from tsfinder.federated.client import Assess, Clients, Tested
 from tsfinder.federated.dataset import Client
 from tsfinder.federated.rounds import gather
 from tsfinder.model.stored import Model
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,10 @@ def assess(
         for client in members
     }
     by_site: dict[str, Tested] = {}
-    for client, counts in gather(clients, tasks, settings.federated)[0].items():
+    answers, left_out = gather(clients, tasks, settings.federated)
+    for client, reason in left_out.items():
+        log.warning("Testing left out client %s: %s.", client.name, reason)
+    for client, counts in answers.items():
         by_site[client.site] = by_site[client.site] + counts if client.site in by_site else counts
     return by_site
 

@@ -7,6 +7,7 @@ import numpy as np
 from tsfinder.columns import Floats
 from tsfinder.federated.client import Tested
 from tsfinder.model.metrics import CUTS
+from tsfinder.model.pace import TOLERATED_PEOPLE
 from tsfinder.model.stored import Thresholds
 
 ENOUGH_PEOPLE = 100
@@ -28,10 +29,11 @@ def calibrate(held_out: Mapping[str, Tested], budget: float) -> tuple[Thresholds
         return Thresholds(), {}
     prior *= ENOUGH_PEOPLE / prior[1].sum()
 
-    def thresholds(own: Floats) -> Thresholds:
-        return Thresholds(crawler=max(_cut(own[0], budget), 0.5), human=min(_cut(own[1], budget), 0.5))
+    def thresholds(own: Floats, pace: bool) -> Thresholds:
+        return Thresholds(crawler=max(_cut(own[0], budget), 0.5), human=min(_cut(own[1], budget), 0.5), pace=pace)
 
-    return thresholds(prior), {site: thresholds(own + prior) for site, own in counts.items()}
+    unhurried = {site: bool(own.hurried_people < TOLERATED_PEOPLE * people[site]) for site, own in held_out.items()}
+    return thresholds(prior, False), {site: thresholds(own + prior, unhurried[site]) for site, own in counts.items()}
 
 
 def _cut(counts: Floats, budget: float) -> float:

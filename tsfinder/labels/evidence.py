@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tsfinder.columns import Bools, Floats, flags
+from tsfinder.columns import Bools, Floats, flags, map_distinct
 from tsfinder.labels.label import AGENT_LISTS, CAMPAIGN, CRAWLER, EVIDENCE, HUMAN, OVERRIDE, UNLISTED
+from tsfinder.resources import kind_of
 from tsfinder.sessions.history import WHOLE_SITE, Demand, day_numbers, wanted
 
 CAMPAIGN_BITS = 18
@@ -22,6 +23,9 @@ MISSING_READERS = 4
 
 LEAST_RENDERING_SITE = 0.005
 """Where fewer sessions render a page, the site's assets are not in its log."""
+
+MOST_PAGES_A_DAY = 800
+"""Evidence is cheap to fake, so it does not cover more than a person could read."""
 
 LEAST_SEARCHES_A_READER = 0.2
 """Where searches bring fewer sessions for each that renders, as on an intranet, rendering is evidence enough."""
@@ -47,8 +51,10 @@ def label_unlisted(sessions: pa.Table, context: Mapping[str, Floats], demand: De
         | ~site_has_arrivals
         | flags(pc.struct_field(sessions["own"], "trees").is_null())
     )
-    person = unlisted & browser & (((context["visitor_rendered"] > 0) & arrived) | (searched & ~shows_assets))
-    campaign = _campaigns(sessions, demand, unlisted & shows_assets & (context["visitor_assets"] == 0), usual)
+    modest = context["visitor_pages"] <= MOST_PAGES_A_DAY * context["visitor_days"]
+    person = unlisted & browser & modest & (((context["visitor_rendered"] > 0) & arrived) | (searched & ~shows_assets))
+    bare = (context["visitor_assets"] == 0) & (context["visitor_outside"] == 0)
+    campaign = _campaigns(sessions, demand, unlisted & shows_assets & bare, usual)
     joined = flags(campaign.is_valid())
     return {
         "label": pc.case_when(pc.make_struct(person, joined, ~unlisted), HUMAN, CRAWLER, sessions["label"]),
@@ -73,7 +79,8 @@ def _campaigns(sessions: pa.Table, demand: Demand, suspect: Bools, usual: Floats
     inner = flags(pc.not_equal(names, "GET /"))
     # A page may lack readers merely by being obscure, and whoever also opens pages that people read may be one.
     failing = np.asarray(pc.fill_null(pc.struct_field(sessions["trace"], "errors"), 0))[rows] > 0
-    telling = failing | ~flags(pc.starts_with(names, "GET ")) | (count * usual[rows] >= MISSING_READERS)
+    is_page = flags(map_distinct(names, lambda name: kind_of(name.partition(" ")[2]) == "page", pa.bool_()))
+    telling = failing | ~flags(pc.starts_with(names, "GET ")) | (is_page & (count * usual[rows] >= MISSING_READERS))
     browsing = np.bincount(rows, inner & ~unusual, len(sessions)) > np.bincount(rows, unusual, len(sessions)) / 2
     shared = np.flatnonzero((suspect & ~browsing)[rows] & inner & unusual & telling & (addresses >= CAMPAIGN_BITS))
     shared = shared[np.argsort(-count[shared], kind="stable")]

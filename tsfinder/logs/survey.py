@@ -18,11 +18,13 @@ from tsfinder.logs.parser import parse
 from tsfinder.logs.strangers import why_not_a_log
 
 OPENING_LINES = 32
-"""Each of these has a mark, then every power of two."""
+"""Each of these has a mark, and then eight in every doubling."""
 
 SAMPLE_LINES = 500
 
-_STANDARD_MARKS = frozenset([*range(1, OPENING_LINES), *(OPENING_LINES << shift for shift in range(40))])
+_STANDARD_MARKS = frozenset(
+    [*range(1, OPENING_LINES), *(step << shift for step in range(32, 64, 4) for shift in range(35))]
+)
 _FIRST_RECORD = re.compile(rb"^(?!#)[^\n]*?\d\d[^\n]*", re.MULTILINE)
 _FIELDS_DIRECTIVE = b"#Fields:"
 

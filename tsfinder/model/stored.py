@@ -27,6 +27,8 @@ class Thresholds(BaseModel):
 
     human: float = 0.2
     crawler: float = 0.8
+    pace: bool = False
+    """Whether a hurried session is a crawler's, whatever its score."""
 
 
 class Card(BaseModel):
@@ -34,6 +36,8 @@ class Card(BaseModel):
     feature_hash: str
     thresholds: Thresholds = Thresholds()
     """The federation's, for a site without its own."""
+    budget: float | None = None
+    """The false-positive budget behind the thresholds."""
     site_thresholds: dict[str, Thresholds] = {}
     seen_until: dict[str, datetime]
     """By site: no session that starts later was used for training or for early stopping."""

@@ -14,6 +14,7 @@ from tsfinder.labels.identity import Ranges
 from tsfinder.labels.label import AGENT_LISTS, CAMPAIGN, CRAWLER, EVIDENCE, HUMAN, OVERRIDE, ROBOTS_TXT
 from tsfinder.logs.addresses import within
 from tsfinder.model.inputs import Inputs
+from tsfinder.model.pace import hurried
 from tsfinder.model.stored import Model, Thresholds
 from tsfinder.schemas import VERDICTS
 
@@ -51,6 +52,10 @@ class Judge:
         def among(column: str, values: Collection[str]) -> Bools:
             return flags(pc.is_in(sessions[column], pa.array(values, pa.string())))
 
+        # An image or a document that another site embeds or links is fetched by its readers' browsers, and alone.
+        linked = flags(pc.greater(features["outside_share"], 0)) & flags(pc.equal(features["page_share"], 0))
+        spared = linked | among("label_source", [EVIDENCE]) | among("site", unproven)
+        too_fast = hurried(lambda name: np.asarray(features[name])) & np.array([own.pace for own in cuts], bool)[codes]
         overridden = among("label_source", [OVERRIDE])
         rules = [
             (self._allowed(sessions), HUMAN, ALLOWLIST),
@@ -59,7 +64,7 @@ class Judge:
             (among("label_source", AGENT_LISTS), CRAWLER, DECLARED),
             (among("label_source", [ROBOTS_TXT]), CRAWLER, ROBOTS_TXT),
             (among("label_source", [CAMPAIGN]), CRAWLER, CAMPAIGN),
-            ((score >= crawler) & ~among("site", unproven) & ~among("label_source", [EVIDENCE]), CRAWLER, BEHAVIOUR),
+            (too_fast | ((score >= crawler) & ~spared), CRAWLER, BEHAVIOUR),
             (score <= human, HUMAN, BEHAVIOUR),
             (~np.isnan(score), UNCERTAIN, BEHAVIOUR),
             (np.ones(count, bool), UNCERTAIN, NO_BASIS),

@@ -60,7 +60,8 @@ def features_of(sessions: Sessions, hosts_on: HostsOn, timezone: str) -> dict[st
     requests = Requests.of(visible, hosts_on)
     stripped, remaining = requests.stripped()
     copies = compute_features(stripped, timezone).take(_rows(remaining, len(numbers)))
-    columns = {"own": compute_features(requests, timezone), "stripped": copies, **trace(requests)}
+    traces = trace(requests, sessions.micros[sessions.first][numbers])
+    columns = {"own": compute_features(requests, timezone), "stripped": copies, **traces}
     rows = _rows(numbers, len(sessions.first))
     return {name: column.take(rows) for name, column in columns.items()}
 

@@ -15,15 +15,16 @@ from tsfinder.logs.addresses import as_ip
 from tsfinder.schemas import TRACE
 from tsfinder.sessions.requests import OUTSIDE, OWN, Requests
 
+_DAY = 86_400_000_000
+
 MOST_TARGETS = 10
 """Distinct URLs that are kept of a session, assets aside."""
 
 
-def trace(requests: Requests) -> dict[str, pa.Array]:
-    """The fields of TRACE, and `path_names`, which spells out `paths`."""
+def trace(requests: Requests, start: Ints) -> dict[str, pa.Array]:
+    """The fields of TRACE, and `path_names`, which spells out `paths`. `start` is each session's, in microseconds."""
     sessions, table = requests.sessions, requests.sessions.requests
-    day = sessions.micros // 86_400_000_000
-    counted = day == day[sessions.first][sessions.number]
+    counted = sessions.micros // _DAY == (start // _DAY)[sessions.number]
     asset, page = counted & requests.is_asset, counted & ~requests.is_asset
     # Without referrers, an asset after a page is all that can be seen of rendering.
     embedded = np.where(requests.referrer_logged, requests.origin >= OWN, (sessions.total(page) > 0)[sessions.number])

@@ -37,6 +37,11 @@ def score(workspace: Workspace, as_of: date | None, everything: bool = False) ->
     progress.require_sessions()
     registry = Registry(workspace.store)
     version = registry.champion()
+    if progress.scored_with.version and not registry.versions():
+        raise UserError(
+            f"The verdicts come from model version {progress.scored_with.version}, but this MLflow store has no model. "
+            "Check --workspace and storage.tracking_uri, or run `tsfinder train`."
+        )
     model = registry.load(version) if version else None
     if model and model.card.feature_hash != progress.feature_hash:
         raise UserError(

@@ -58,6 +58,8 @@ def train(workspace: Workspace, as_of: date | None) -> Trained:
     with closing(SparkClients(rows, settings, from_evidence)) as clients:
         members = eligible(clients.census(), progress, settings.training.min_per_class)
         if not members:
+            if not champion:  # one for other features would only stop `score`
+                registry.retire_champion()
             kept = (
                 "the current model stays"
                 if champion
@@ -86,6 +88,11 @@ def train(workspace: Workspace, as_of: date | None) -> Trained:
             number = registry.register(model, run.id, job)
             outcome = f"Model version {number} {'is now' if promote else 'is not'} the champion: {reason}."
             log_test(run, tested, state.standing, sum(site.raw_bytes for site in progress.sites.values()), outcome)
+            if not promote and champion and champion.card.budget != model.card.budget:
+                log.warning(
+                    "The champion keeps its own thresholds. To use the new budget: tsfinder model rollback --to %d",
+                    number,
+                )
             registry.decide(number, promote, reason)
     workspace.checkpoint_file.unlink()
     return Trained(outcome, tested)
@@ -123,9 +130,7 @@ def eligible(census: Mapping[Client, Census], progress: Progress, least: int) ->
         humans[client.site] += counts.humans
     enough = {site for site in progress.sites if min(crawlers[site], humans[site]) >= least}
     for site in sorted(progress.sites.keys() - enough):
-        message = (
-            "%s is left out of training: it has %s crawler and %s human sessions to train on, and needs %s of each."
-        )
+        message = "%s sits out: its training period has %s crawler and %s human sessions, and needs %s of each."
         log.warning(message, site, f"{crawlers[site]:,}", f"{humans[site]:,}", least)
     members = [
         client for client, counts in census.items() if client.site in enough and counts.crawlers + counts.humans > 1
@@ -212,7 +217,13 @@ def _calibrated(run: Run, clients: SparkClients, members: list[Client], model: M
                 "lean on the federation's" if len(held_out) > 1 else "are rough. More logs, or more sites, would help"
             )
             log.warning("%s has too few held-out people (%d) to estimate its thresholds, which %s.", site, people, cure)
-    card = model.card.model_copy(update={"thresholds": shared, "site_thresholds": model.card.site_thresholds | own})
+    card = model.card.model_copy(
+        update={
+            "budget": settings.training.false_positive_budget,
+            "thresholds": shared,
+            "site_thresholds": model.card.site_thresholds | own,
+        }
+    )
     log_calibration(run, card, held_out)
     return replace(model, card=card)
 
@@ -221,7 +232,7 @@ def _promotion(
     run: Run, clients: SparkClients, members: list[Client], model: Model, champion: Model | None, settings: Settings
 ) -> tuple[bool, str]:
     if champion is None:
-        return True, "it is the first for these features"
+        return True, "there was none to compare it with"
     comparison = compare(clients, members, model, champion, settings)
     if comparison is None:
         return False, "no site has recent crawlers and humans that neither model has seen"

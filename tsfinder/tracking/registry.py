@@ -90,6 +90,10 @@ class Registry:
             self._client.set_registered_model_alias(self._name, CHAMPION, str(number))
         self._tag(number, "outcome", outcome)
 
+    def retire_champion(self) -> None:
+        if self.champion():
+            self._client.delete_registered_model_alias(self._name, CHAMPION)
+
     def roll_back(self, to: int | None) -> tuple[int, int]:
         """Gives the alias to version `to`, else to the champion before this one. Returns the old and the new."""
         current, versions = self.champion(), {version.number: version for version in self.versions()}

@@ -60,7 +60,7 @@ def log_test(run: Run, tested: Mapping[str, ScoreCounts], standing: Standing, ra
 def log_calibration(run: Run, card: Card, held_out: Mapping[str, Tested]) -> None:
     run.log_metrics(
         {
-            f"thresholds/{site}/{name}": value
+            f"thresholds/{site}/{name}": float(value)
             for site, tested in held_out.items()
             for name, value in {**card.thresholds_for(site).model_dump(), "people": tested.people.sum()}.items()
         }
