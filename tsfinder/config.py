@@ -151,6 +151,8 @@ class Training(Section):
 class Federated(Section):
     rounds: Positive = 20
     """The most rounds to run."""
+    min_rounds: Positive = 10
+    """Early stopping keeps no round before this one. On few sessions, a barely trained model can look best."""
     patience: int = Field(default=5, ge=0)
     """Stop after this many rounds without a better validation loss. 0 never stops early."""
     clients_per_site: Positive = 1

@@ -80,12 +80,12 @@ def test_a_seed_reproduces_a_run_even_across_a_checkpoint(tmp_path):
     )
 
 
-def test_early_stopping_keeps_the_best_round():
-    losses = iter([5.0, 3.0, 4.0, 3.5, 1.0])
+def test_early_stopping_keeps_the_best_round_from_min_rounds_on():
+    losses = iter([0.5, 3.0, 4.0, 3.5, 1.0])
     one = ScoreCounts.of(np.zeros(1), np.ones(1, bool))
     clients = LocalClients(lambda _, update: replace(update, personal=replace(one, total_loss=next(losses))))
 
-    done = rounds(clients, [A], rounds=5, patience=2)
+    done = rounds(clients, [A], rounds=5, patience=2, min_rounds=2)
 
     assert (len(done), done[-1].state.standing.best_round) == (4, 2)
     assert same_weights(done[-1].state.best.shared, done[1].state.latest.shared)

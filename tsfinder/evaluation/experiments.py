@@ -85,9 +85,9 @@ class Bench:
         yield Result(f"{name}, alone", self._test(alone, self.clients))
         together: BySite = {}
         for half in filter(None, (sites[::2], sites[1::2])):
-            model, _ = self._train(f"{name}, federated", self.settings, self._view(small, half), self.members)
+            model, moved = self._train(f"{name}, federated", self.settings, self._view(small, half), self.members)
             together |= {site: counts for site, counts in self._test(model, self.clients).items() if site in half}
-        yield Result(f"{name}, federated", dict(sorted(together.items())))
+        yield Result(f"{name}, federated", dict(sorted(together.items())), moved)
 
     def ablations(self) -> Iterator[Result]:
         """The paper's Tables 7 and 8, its section 4.5 and its balancing ratios, on its own inputs."""

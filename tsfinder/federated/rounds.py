@@ -118,7 +118,8 @@ def _advanced(state: State, updates: dict[Client, Update], drawn: int, settings:
     standing.losses.update({name: counts.summary()["loss"] for name, counts in validated.items()})
     loss = math.fsum(standing.losses.values()) / len(standing.losses) if standing.losses else None
     # A mean over other clients is no rival, and with nothing to validate on the latest round is the best guess.
-    if settings.patience and not newcomers and loss is not None and standing.best_loss and loss >= standing.best_loss:
+    may_stop = settings.patience and standing.round > settings.min_rounds
+    if may_stop and not newcomers and loss is not None and standing.best_loss and loss >= standing.best_loss:
         return State(standing, latest, state.best)
     standing.best_round, standing.best_loss = standing.round, loss
     return State(standing, latest, latest)
