@@ -1,9 +1,10 @@
 """Steps between Arrow and NumPy columns.
 
 Log columns repeat themselves, so Python code runs once for each distinct value and Arrow spreads the results.
+Every function here takes plain and dictionary-encoded columns alike.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,32 @@ Ints = npt.NDArray[np.int64]
 Floats = npt.NDArray[np.floating[Any]]
 
 
-def distinct(column: pa.Array) -> tuple[list[Any], Ints]:
-    """The distinct values, None among them, and each row's index into those."""
+def factorised(column: pa.Array) -> tuple[pa.Array, Ints]:
+    """The distinct values in order of appearance, null among them, and each row's index into those."""
     if isinstance(column, pa.ChunkedArray):
-        column = column.combine_chunks()
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if pa.types.is_dictionary(column.type):
+        used, codes = factorised(column.indices)
+        return column.dictionary.take(used), codes
     encoded = pc.dictionary_encode(column, null_encoding="encode")
-    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy().astype(np.int64)
+    return encoded.dictionary, encoded.indices.to_numpy().astype(np.int64)
+
+
+def distinct(column: pa.Array) -> tuple[list[Any], Ints]:
+    """As `factorised`, with Python's values."""
+    values, codes = factorised(column)
+    return values.to_pylist(), codes
+
+
+def distinct_rows(table: pa.Table) -> tuple[pa.Table, Ints]:
+    """The distinct rows with plain columns, and each row's index into those."""
+    codes = np.zeros(len(table), np.int64)
+    for values, own in map(factorised, table.columns):
+        if len(values) > 1:
+            codes = factorised(pa.array(codes * len(values) + own))[1] if codes.any() else own
+    examples = np.empty(codes.max(initial=-1) + 1, np.int64)
+    examples[codes] = np.arange(len(codes))
+    return decoded(table.take(examples)), codes
 
 
 def map_distinct(column: pa.Array, function: Callable[[Any], Any], result: pa.DataType) -> pa.Array:
@@ -30,6 +51,32 @@ def map_distinct(column: pa.Array, function: Callable[[Any], Any], result: pa.Da
     return pa.array([function(value) for value in values], result).take(codes)
 
 
+def holds(column: pa.Array, condition: Callable[..., pa.Array], *arguments: Any) -> Bools:
+    """An Arrow function's answer for every row, with null as false."""
+    values, codes = factorised(column)
+    return flags(condition(values, *arguments))[codes]
+
+
 def flags(column: pa.Array) -> Bools:
     """A boolean column, with null as false."""
     return np.asarray(pc.fill_null(column, False))
+
+
+def decoded(table: pa.Table) -> pa.Table:
+    plain = (c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in table.columns)
+    return pa.table(list(plain), table.column_names)
+
+
+def constant(text: str, count: int) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(np.zeros(count, np.int32), [text])
+
+
+def split_by(table: pa.Table, numbers: Ints) -> Iterator[tuple[int, pa.Table]]:
+    """Each number with its rows, which keep their order."""
+    values, codes = factorised(pa.array(numbers))
+    if len(values) > 1:
+        narrow = codes.astype(np.min_scalar_type(len(values)))  # NumPy sorts up to 16 bits by radix
+        table = table.take(np.argsort(narrow, kind="stable"))
+    sizes = np.bincount(codes)
+    for number, end, size in zip(values.to_pylist(), np.cumsum(sizes), sizes, strict=True):
+        yield number, table.slice(end - size, size)

@@ -1,5 +1,6 @@
 """Each Delta table, declared once. docs/tables.md explains the columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -10,10 +11,11 @@ FORMAT_VERSION = 1
 """Of a workspace: its tables, progress record, checkpoint and models."""
 
 TIME = pa.timestamp("us", "UTC")
+ENCODED = pa.dictionary(pa.int32(), pa.string())
 _TEXT, _LONG, _INT, _FLAG, _DATE = pa.string(), pa.int64(), pa.int32(), pa.bool_(), pa.date32()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
     """Partitioned by site alone: statistics on time skip files, and ten sparse years still fit in one file."""
 
@@ -21,6 +23,12 @@ class Table:
     schema: pa.Schema
     statistics: tuple[str, ...]
     """The only columns whose extremes enter Delta's log, which outlives deleted rows. Never personal ones."""
+    repetitive: tuple[str, ...] = ()
+    """Text columns that are dictionary-encoded in memory too, as `site` is."""
+
+    def in_memory(self, columns: Sequence[str]) -> pa.Schema:
+        encoded = ("site", *self.repetitive)
+        return pa.schema({name: ENCODED if name in encoded else self.schema.field(name).type for name in columns})
 
 
 SOURCES = Table(
@@ -81,6 +89,7 @@ REQUESTS = Table(
         }
     ),
     ("source", "offset", "batch", "date", "ts"),
+    ("client_ip", "method", "path", "query", "referrer", "user_agent", "protocol", "host"),
 )
 
 REJECTS = Table(

@@ -7,7 +7,7 @@ from tsfinder.columns import flags
 from tsfinder.config import Settings
 from tsfinder.feature_set import CONTEXT_FEATURES
 from tsfinder.labels.evidence import label_unlisted
-from tsfinder.schemas import FINISHED_SESSION
+from tsfinder.schemas import FEATURES, FINISHED_SESSION
 from tsfinder.sessions.context import compute_context
 from tsfinder.sessions.history import Demand
 from tsfinder.sessions.table import feature_hash
@@ -39,3 +39,10 @@ def with_context(bucket: pa.Table, demand: Demand | None, settings: Settings) ->
         parts.append(pa.table(columns))
     finished = pa.concat_tables(part.select(FINISHED_SESSION.names).cast(FINISHED_SESSION) for part in parts)
     return finished.filter(finished["session_id"].is_valid())
+
+
+def feature_rows(finished: pa.Table) -> pa.Table:
+    """Rows of the features table."""
+    finished = finished.filter(finished["features"].is_valid())
+    keys = FEATURES.schema.names[:5]
+    return pa.table([*finished.select(keys).columns, *finished["features"].flatten()], FEATURES.schema.names)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsfinder import config
-from tsfinder.columns import distinct, flags
+from tsfinder.columns import decoded, distinct_rows, flags
 from tsfinder.errors import UserError
 from tsfinder.labels.agent_lists import list_versions, listed
 from tsfinder.labels.browscap import Browscap
@@ -43,14 +43,15 @@ class Labeller:
     def of_sessions(self, sessions: Sessions) -> dict[str, pa.Array]:
         """The label columns, before /robots.txt is considered. A session by address takes its first listed agent."""
         requests = sessions.requests
-        stated = pc.if_else(requests["agent_logged"], pc.fill_null(requests["user_agent"], ""), None)
-        agents, codes = distinct(stated)
-        by_agent = pa.array([self.of_agent(agent) for agent in agents], LABEL)
+        agents, codes = distinct_rows(requests.select(["user_agent", "agent_logged"]))
+        stated = pc.if_else(agents["agent_logged"], pc.fill_null(agents["user_agent"], ""), None)
+        by_agent = pa.array([self.of_agent(agent) for agent in stated.to_pylist()], LABEL)
         is_listed = flags(pc.equal(by_agent.field("label"), CRAWLER))[codes]
         first_listed = np.minimum.reduceat(np.where(is_listed, np.arange(len(codes)), len(codes)), sessions.first)
         labels = by_agent.take(codes[np.where(first_listed < len(codes), first_listed, sessions.first)])
         if self._overrides:
-            visitors = requests.select(["site", "client_ip", "user_agent"]).take(sessions.first).to_pydict().values()
+            first = decoded(requests.select(["site", "client_ip", "user_agent"]).take(sessions.first))
+            visitors = first.to_pydict().values()
             own = [self._overrides.label(*visitor) for visitor in zip(*visitors, strict=True)]
             labels = pc.coalesce(pa.array(own, LABEL), labels)
         return dict(zip(LABEL.names, labels.flatten(), strict=True))

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tsfinder.columns import constant
 from tsfinder.config import Ingest, digest
 from tsfinder.logs.ledger import Stretch
 from tsfinder.logs.parser import Parsed, parse
@@ -91,9 +92,9 @@ class Reading:
         return replace(parsed, requests=requests, rejects=rejects)
 
     def _keyed(self, table: pa.Table, stretch: Stretch, schema: pa.Schema) -> pa.Table:
-        for name, value in {"site": stretch.site, "source": stretch.source, "batch": self.batch}.items():
+        for name, value in {"source": stretch.source, "batch": self.batch}.items():
             table = table.append_column(name, pa.repeat(value, len(table)))
-        return table.select(schema.names).cast(schema)
+        return table.append_column("site", constant(stretch.site, len(table))).select(schema.names)
 
 
 def read_with(settings: Ingest) -> str:

@@ -16,10 +16,15 @@ from tsfinder.logs.addresses import within
 from tsfinder.model.inputs import Inputs
 from tsfinder.model.pace import hurried
 from tsfinder.model.stored import Model, Thresholds
-from tsfinder.schemas import VERDICTS
+from tsfinder.schemas import SESSIONS, VERDICTS
 
 UNCERTAIN = "uncertain"
 ALLOWLIST, DECLARED, BEHAVIOUR, NO_BASIS = "allowlist", "declared", "behaviour", "none"
+
+FINDINGS = pa.schema({"score": pa.float64(), "rendered": pa.bool_(), "linked": pa.bool_(), "hurried": pa.bool_()})
+"""What a session's features contribute to its verdict."""
+
+SESSION_COLUMNS = [name for name in SESSIONS.schema.names if name != "trace"]
 
 RENDERING_ODDS = 50
 """A visitor who has rendered a page needs this many times the odds to be called a crawler. The threshold is set by
@@ -36,26 +41,30 @@ class Judge:
     allowed: config.Verdicts = field(default_factory=config.Verdicts)
     ranges: Ranges | None = None
 
-    def verdicts(self, sessions: pa.Table) -> pa.Table:
-        """Rows of the verdicts table, from rows of the sessions table with a struct `features`."""
-        model, count = self.model, len(sessions)
-        features = pa.Table.from_struct_array(sessions["features"])
-        score = score_by_site(features, model) if model else np.full(count, np.nan)
+    def findings(self, features: pa.Table) -> pa.Table:
+        """FINDINGS, from rows of the features table."""
+        score = score_by_site(features, self.model) if self.model else np.full(len(features), np.nan)
+        # An image or a document that another site embeds or links is fetched by its readers' browsers, and alone.
+        linked = flags(pc.greater(features["outside_share"], 0)) & flags(pc.equal(features["page_share"], 0))
+        too_fast = hurried(lambda name: np.asarray(features[name]))
+        return pa.table([score, pc.greater(features["visitor_rendered"], 0), linked, too_fast], schema=FINDINGS)
+
+    def verdicts(self, sessions: pa.Table, findings: pa.Table) -> pa.Table:
+        """Rows of the verdicts table, from SESSION_COLUMNS and each one's findings, which may be null."""
+        model, count, score = self.model, len(sessions), np.asarray(findings["score"])
         sites, codes = distinct(sessions["site"])
         cuts = [model.card.thresholds_for(site) if model else Thresholds() for site in sites]
         human, crawler = np.array([(own.human, own.crawler) for own in cuts]).reshape(-1, 2)[codes].T
         if model and model.card.network.profile == "default":
             odds = crawler / np.maximum(1 - crawler, 1e-12) * RENDERING_ODDS
-            crawler = np.where(flags(pc.greater(features["visitor_rendered"], 0)), odds / (1 + odds), crawler)
+            crawler = np.where(flags(findings["rendered"]), odds / (1 + odds), crawler)
         unproven = [site for site in self.half_blind if not model or site not in model.personal]
 
         def among(column: str, values: Collection[str]) -> Bools:
             return flags(pc.is_in(sessions[column], pa.array(values, pa.string())))
 
-        # An image or a document that another site embeds or links is fetched by its readers' browsers, and alone.
-        linked = flags(pc.greater(features["outside_share"], 0)) & flags(pc.equal(features["page_share"], 0))
-        spared = linked | among("label_source", [EVIDENCE]) | among("site", unproven)
-        too_fast = hurried(lambda name: np.asarray(features[name])) & np.array([own.pace for own in cuts], bool)[codes]
+        spared = flags(findings["linked"]) | among("label_source", [EVIDENCE]) | among("site", unproven)
+        too_fast = flags(findings["hurried"]) & np.array([own.pace for own in cuts], bool)[codes]
         overridden = among("label_source", [OVERRIDE])
         rules = [
             (self._allowed(sessions), HUMAN, ALLOWLIST),
@@ -97,11 +106,12 @@ class Judge:
 
 
 def score_by_site(rows: pa.Table, model: Model) -> Floats:
-    """Each row of features under its site's weights. NaN for a row of nulls."""
+    """Each row of features under its site's weights."""
     from tsfinder.model.fitting import scores
 
     score = np.full(len(rows), np.nan)
-    for site in pc.unique(rows["site"]).drop_null().to_pylist():
-        own = flags(pc.equal(rows["site"], site))
-        score[own] = scores(model.card.network, model.weights_for(site), Inputs.of(rows.filter(own)))
+    sites, codes = distinct(rows["site"])
+    for code, site in enumerate(sites):
+        own = rows if len(sites) == 1 else rows.filter(codes == code)
+        score[codes == code] = scores(model.card.network, model.weights_for(site), Inputs.of(own))
     return score

@@ -1,22 +1,33 @@
 """How a site's newest day differs from the days before it."""
 
-import math
 from collections import Counter
 from datetime import date
-from typing import Any
 
-from tsfinder.feature_set import FEATURE_NAMES
+import numpy as np
+import pyarrow as pa
+
+from tsfinder.columns import Floats
+from tsfinder.feature_set import FEATURE_NAMES, FEATURES
 from tsfinder.report.traffic import GROUPS, Traffic
 
 
-def feature_drift(newest: dict[str, Any], earlier: dict[str, Any]) -> dict[str, float]:
-    """Each feature's change of mean, in pooled standard deviations. The arguments map names to mean and variance."""
-    shifts = {}
-    for name in FEATURE_NAMES:
-        (mean, variance), (old_mean, old_variance) = newest[name], earlier[name]
-        if mean is not None and old_mean is not None:
-            shifts[name] = (mean - old_mean) / max(math.sqrt((variance + old_variance) / 2), 0.01)
-    return shifts
+def moments(features: pa.Table) -> Floats:
+    """[3, F]: each feature's count, sum and sum of squares. All but shares are log(1 + x), as the model takes them."""
+    columns = []
+    for feature in FEATURES:
+        values = np.asarray(features[feature.name].drop_null())
+        values = values if feature.unit == "share" else np.log1p(values)
+        columns.append((len(values), values.sum(), values @ values))
+    return np.array(columns).T
+
+
+def feature_drift(newest: Floats, earlier: Floats) -> dict[str, float]:
+    """Each feature's change of mean between two `moments`, in pooled standard deviations."""
+    counts, sums, squares = np.stack([newest, earlier], axis=1)
+    means = sums / counts.clip(1)
+    deviations = np.sqrt((squares / counts.clip(1) - means**2).clip(0).mean(axis=0))
+    shifts = (means[0] - means[1]) / deviations.clip(0.01)
+    return {name: float(shifts[index]) for index, name in enumerate(FEATURE_NAMES) if counts[:, index].all()}
 
 
 def verdict_drift(traffic: Traffic, first: date, newest: date) -> dict[str, float]:

@@ -1,10 +1,10 @@
 """A site's traffic in four groups, from the daily counts of its verdicts."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
-
-import pyarrow as pa
+from typing import Any
 
 from tsfinder.labels.label import CAMPAIGN, CRAWLER
 from tsfinder.model.verdicts import BEHAVIOUR
@@ -22,9 +22,9 @@ class Traffic:
     daily_sessions: dict[date, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
 
-def traffic_by_site(daily: pa.Table) -> dict[str, Traffic]:
+def traffic_by_site(daily: Iterable[dict[str, Any]]) -> dict[str, Traffic]:
     sites: dict[str, Traffic] = defaultdict(Traffic)
-    for row in daily.sort_by("site").to_pylist():
+    for row in sorted(daily, key=lambda row: row["site"]):
         crawlers = "undeclared" if row["basis"] in (BEHAVIOUR, CAMPAIGN) else "known"
         group, traffic = crawlers if row["verdict"] == CRAWLER else row["verdict"], sites[row["site"]]
         traffic.sessions[group] += row["sessions"]

@@ -7,7 +7,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tsfinder.columns import Bools, Floats, Ints, flags
+from tsfinder.columns import Bools, Floats, Ints, flags, holds
 from tsfinder.feature_set import MAX_STEPS, SESSION_FEATURES, STEP_TRAITS
 from tsfinder.resources import KINDS
 from tsfinder.schemas import OWN_FEATURES
@@ -69,9 +69,9 @@ def _conditions(each: Requests, timezone: str) -> dict[str, Bools]:
         "rest_share": hour >= 19,
         "outside_share": each.origin == OUTSIDE,
         "followed_share": each.origin >= OWN,
-        "front_page_share": flags(pc.equal(requests["path"], "/")),
+        "front_page_share": holds(requests["path"], pc.equal, "/"),
         "query_share": flags(requests["query"].is_valid()),
-        "old_protocol_share": flags(pc.equal(requests["protocol"], "HTTP/1.0")),
+        "old_protocol_share": holds(requests["protocol"], pc.equal, "HTTP/1.0"),
         "not_modified_share": each.status == 304,
         "not_found_share": each.status == 404,
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from tsfinder.columns import Bools, Ints, distinct, flags
 from tsfinder.sessions.traces import hashed
 
-_DAYS = 1 << 20
+DAYS = 1 << 20
 """More than any day's number, so that a key's rank and a day make one sortable number."""
 
 WHOLE_SITE = -1
@@ -20,7 +21,7 @@ WHOLE_SITE = -1
 
 def trailing(keys: Ints, days: Ints, values: Ints, window: int) -> Ints:
     """For each row, the sums of `values` [N, K] over its key's rows on its day and the `window` days before."""
-    place = np.unique(keys, return_inverse=True)[1] * _DAYS + days
+    place = np.unique(keys, return_inverse=True)[1] * DAYS + days
     order = np.argsort(place)
     running = np.concatenate([np.zeros((1, values.shape[1]), np.int64), np.cumsum(values[order], axis=0)])
     return (
@@ -85,6 +86,8 @@ class Demand:
 
     def rows(self, keys: Ints, days: Ints) -> Ints:
         """Of keys and days that it has."""
-        return np.searchsorted(
-            np.searchsorted(self.keys, self.keys) * _DAYS + self.days, np.searchsorted(self.keys, keys) * _DAYS + days
-        )
+        return np.searchsorted(self._places, np.searchsorted(self.keys, keys) * DAYS + days)
+
+    @cached_property
+    def _places(self) -> Ints:
+        return np.searchsorted(self.keys, self.keys) * DAYS + self.days

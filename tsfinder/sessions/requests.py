@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsfinder.columns import Bools, Ints, distinct, flags
@@ -38,13 +37,16 @@ class Requests:
     def of(cls, sessions: Sessions, hosts_on: trees.HostsOn) -> Self:
         table = sessions.requests
         paths, path_codes = distinct(table["path"])
+        methods, method_codes = distinct(table["method"])
         links = trees.read_links(table, hosts_on)
         parent = trees.find_parents(sessions.number, links.url, links.referrer)
         referred = flags(table["referrer"].is_valid())
         return cls(
             sessions,
             kind=np.array([KINDS.index(kind_of(path)) for path in paths], np.int64)[path_codes],
-            method=np.asarray(pc.fill_null(pc.index_in(table["method"], pa.array(METHODS)), len(METHODS)), np.int64),
+            method=np.array([METHODS.index(name) if name in METHODS else len(METHODS) for name in methods], np.int64)[
+                method_codes
+            ],
             status=np.asarray(pc.fill_null(table["status"], 0), np.int64),
             url=links.url,
             parent=parent,

@@ -5,9 +5,10 @@ import hashlib
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xxhash
 
 from tsfinder import config, feature_set
-from tsfinder.columns import Ints, flags
+from tsfinder.columns import Ints, decoded, distinct_rows, holds
 from tsfinder.resources import ROBOTS_TXT
 from tsfinder.sessions.features import compute_features
 from tsfinder.sessions.requests import Requests
@@ -16,16 +17,25 @@ from tsfinder.sessions.traces import trace
 from tsfinder.sessions.trees import HostsOn
 
 REQUEST_COLUMNS = (
-    *("site", "visitor", "source", "offset", "ts", "utc_offset", "client_ip", "user_agent", "agent_logged"),
+    *("site", "source", "offset", "ts", "utc_offset", "client_ip", "user_agent", "agent_logged"),
     *("method", "path", "query", "protocol", "status", "bytes", "referrer", "referrer_logged", "host"),
 )
-"""What this module reads: columns of the requests table, and `visitor`, a hash of what tells visitors apart."""
+"""What this module reads of the requests table."""
 
 
 def feature_hash(settings: config.Sessions) -> str:
     """Names what the features mean. A model can score only features with the hash that it was trained on."""
     meaning = settings.gap_minutes, settings.visitor, settings.history_days
     return config.digest(feature_set.REVISION, feature_set.FEATURE_NAMES, meaning)
+
+
+def with_visitor(requests: pa.Table, settings: config.Sessions) -> pa.Table:
+    """Adds `visitor`, a hash of what tells visitors apart."""
+    keys = ["client_ip"] if settings.visitor == "address" else ["client_ip", "user_agent"]
+    visitors, codes = distinct_rows(requests.select(keys))
+    names = pc.binary_join_element_wise(*visitors.columns, " ", null_handling="replace").cast(pa.binary())
+    hashes = np.array([xxhash.xxh64_intdigest(name, 42) for name in names.to_pylist()], np.uint64)
+    return requests.append_column("visitor", pa.array(hashes.view(np.int64)[codes]))
 
 
 def sessions_of(requests: pa.Table, settings: config.Sessions) -> Sessions:
@@ -35,13 +45,11 @@ def sessions_of(requests: pa.Table, settings: config.Sessions) -> Sessions:
 def describe(sessions: Sessions) -> dict[str, pa.Array]:
     """The columns of the sessions table, without the label."""
     requests = sessions.requests
-    first = requests.select(["site", "visitor", "client_ip", "user_agent", "ts"]).take(sessions.first)
-    keys = [first[name].to_pylist() for name in ("site", "visitor")]
-    names = (
-        f"{site} {visitor} {start}" for site, visitor, start in zip(*keys, sessions.micros[sessions.first], strict=True)
-    )
+    first = decoded(requests.select(["site", "visitor", "client_ip", "user_agent", "ts"]).take(sessions.first))
+    keys = first["site"], first["visitor"].cast(pa.string()), first["ts"].cast(pa.int64()).cast(pa.string())
+    names = pc.binary_join_element_wise(*keys, " ").cast(pa.binary()).to_pylist()
     return {
-        "session_id": pa.array([hashlib.blake2s(name.encode(), digest_size=12).hexdigest() for name in names]),
+        "session_id": pa.array([hashlib.blake2s(name, digest_size=12).hexdigest() for name in names]),
         **{name: first[name] for name in ("site", "visitor", "client_ip", "user_agent")},
         "date": first["ts"].cast(pa.date32()),
         "start": first["ts"],
@@ -56,7 +64,7 @@ def features_of(sessions: Sessions, hosts_on: HostsOn, timezone: str) -> dict[st
 
     That request is a source of labels, so no feature may know of it.
     """
-    visible, numbers = sessions.only(~flags(pc.equal(sessions.requests["path"], ROBOTS_TXT)))
+    visible, numbers = sessions.only(~holds(sessions.requests["path"], pc.equal, ROBOTS_TXT))
     requests = Requests.of(visible, hosts_on)
     stripped, remaining = requests.stripped()
     copies = compute_features(stripped, timezone).take(_rows(remaining, len(numbers)))

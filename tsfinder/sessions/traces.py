@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from tsfinder.columns import Bools, Ints, distinct, map_distinct
+from tsfinder.columns import Bools, Ints, distinct_rows, factorised, map_distinct
 from tsfinder.logs.addresses import as_ip
 from tsfinder.schemas import TRACE
 from tsfinder.sessions.requests import OUTSIDE, OWN, Requests
@@ -35,21 +35,22 @@ def trace(requests: Requests, start: Ints) -> dict[str, pa.Array]:
         "followed": page & (requests.origin >= OWN),
         "outside": counted & (requests.origin == OUTSIDE),
     }
-    method = pc.fill_null(table["method"], "-")
-    path = pc.binary_join_element_wise(method, pc.fill_null(table["path"], "-"), " ").combine_chunks()
-    url = pc.binary_join_element_wise(path, pc.fill_null(table["query"], ""), "?").combine_chunks()
-    offsets, rows = _first_distinct(sessions.number, distinct(url)[1], page)
+    targets, codes = distinct_rows(table.select(["method", "path", "query"]))
+    path = pc.binary_join_element_wise(*(pc.fill_null(targets[name], "-") for name in ("method", "path")), " ")
+    url = pc.binary_join_element_wise(path, pc.fill_null(targets["query"], ""), "?")
+    offsets, rows = _first_distinct(sessions.number, factorised(url)[1][codes], page)
+    path, url = (pc.dictionary_encode(column.combine_chunks()).take(codes[rows]) for column in (path, url))
     fields = {
         **{name: pa.array(sessions.total(holds).astype(np.int64)) for name, holds in counts.items()},
         "region": map_distinct(table["client_ip"].take(sessions.first), lambda client: networks(client)[2], pa.int64()),
         "rendered": pa.array(sessions.total(asset & embedded & (requests.status < 400)) >= 2),
         "searched": pa.array(sessions.total(page & requests.from_search) > 0),
-        "urls": pa.ListArray.from_arrays(offsets, map_distinct(url.take(rows), hashed, pa.int64())),
-        "paths": pa.ListArray.from_arrays(offsets, map_distinct(path.take(rows), hashed, pa.int64())),
+        "urls": pa.ListArray.from_arrays(offsets, map_distinct(url, hashed, pa.int64())),
+        "paths": pa.ListArray.from_arrays(offsets, map_distinct(path, hashed, pa.int64())),
     }
     return {
         "trace": pa.StructArray.from_arrays([fields[name] for name in TRACE.names], fields=list(TRACE)),
-        "path_names": pa.ListArray.from_arrays(offsets, path.take(rows)),
+        "path_names": pa.ListArray.from_arrays(offsets, path.cast(pa.string())),
     }
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tsfinder.columns import Bools, Floats, Ints, distinct
+from tsfinder.columns import Bools, Floats, Ints, distinct, distinct_rows
 from tsfinder.sessions.splitting import Sessions
 from tsfinder.sessions.urls import bare_host, is_search_engine, split_referrer, url_key
 
@@ -41,8 +41,8 @@ class Links:
 
 def read_links(requests: pa.Table, hosts_on: HostsOn) -> Links:
     numbers: dict[str, int] = {}
-    query = pc.fill_null(requests["query"], "")
-    urls, url_codes = distinct(pc.binary_join_element_wise(requests["path"], query, "?"))
+    targets, url_codes = distinct_rows(requests.select(["path", "query"]))
+    urls = pc.binary_join_element_wise(targets["path"], pc.fill_null(targets["query"], ""), "?").to_pylist()
     keys = [url and url_key(url.removesuffix("?")) for url in urls]
     url = np.array([numbers.setdefault(key, len(numbers)) if key else NONE for key in keys], np.int64)[url_codes]
 
@@ -51,7 +51,8 @@ def read_links(requests: pa.Table, hosts_on: HostsOn) -> Links:
     referrer = np.array([numbers.get(key, NONE) for _, key in parts], np.int64)[referrer_codes]
 
     # Whether a referrer is the site's own depends on three things, and few of their combinations occur.
-    from_hosts, from_codes = distinct(pa.array([host for host, _ in parts], pa.string()).take(referrer_codes))
+    from_hosts, host_of_referrer = distinct(pa.array([host for host, _ in parts], pa.string()))
+    from_codes = host_of_referrer[referrer_codes]
     hosts, host_codes = distinct(requests["host"])
     days, day_codes = distinct(requests["ts"].cast(pa.date32()))
     combined = (from_codes * len(hosts) + host_codes) * len(days) + day_codes

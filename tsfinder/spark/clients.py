@@ -1,20 +1,16 @@
 """Running the federation's clients as Spark tasks. Their sessions stay on the executors."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import UTC, datetime
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyspark import StorageLevel, TaskContext
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
-from tsfinder.config import Settings
 from tsfinder.federated.client import Answer, Failure, Task
 from tsfinder.federated.dataset import Census, Client, Dataset, Split
 from tsfinder.spark import failures
-
-_PACKED = "number int, dataset binary"
+from tsfinder.spark.parts import Buckets, Parts, shuffled, site_of
 
 
 class _Count:
@@ -25,34 +21,22 @@ class _Count:
 class SparkClients:
     """Each client's sessions are scaled once, and cached in a partition of their own."""
 
-    def __init__(self, rows: DataFrame, settings: Settings, from_evidence: bool, split: Split | None = None) -> None:
-        """`rows` are from spark/labelled.py. Without a `split`, each site's comes from the settings' shares."""
-        self._context = rows.sparkSession.sparkContext
-        training, buckets = settings.training, settings.federated.clients_per_site
-        shares = [1 - training.test_share - training.validation_share, 1 - training.test_share]
-        cuts = F.percentile(F.unix_seconds("start"), F.lit(shares)).alias("cuts")
-        sites = sorted(rows.groupBy("site").agg(cuts, F.count("*").alias("sessions")).collect())
-        self.splits = {
-            row.site: split or Split(*(datetime.fromtimestamp(int(cut), UTC) for cut in row.cuts)) for row in sites
+    def __init__(self, rows: Parts, splits: Mapping[str, Split], per_site: int, from_evidence: bool) -> None:
+        """`rows` are from spark/labelled.py, and of the sites in `splits`."""
+        self._context, self.splits = rows.context, dict(splits)
+        buckets = Buckets({site: range(n * per_site, (n + 1) * per_site) for n, site in enumerate(splits)})
+        self._numbers = {
+            Client(site, number - own.start if per_site > 1 else None): number
+            for site, own in buckets.by_site.items()
+            for number in own
         }
-        clients = [Client(row.site, bucket if buckets > 1 else None) for row in sites for bucket in range(buckets)]
-        self._numbers = {client: number for number, client in enumerate(clients)}
-        if not clients:
-            return
 
-        def by_site(values: Iterable[float]) -> Any:
-            pairs = zip(self.splits, values, strict=True)
-            return F.create_map(*(F.lit(item) for pair in pairs for item in pair))[F.col("site")]
+        def pack(own: pa.Table) -> tuple[int, bytes]:
+            number = buckets.by_site[site_of(own)][own["visitor"][0].as_py() % per_site]
+            return number, Dataset.of(own, from_evidence).to_bytes()
 
-        kept_share = by_site(training.max_sessions * buckets / row.sessions for row in sites)
-        sampled = rows.where(F.pmod(F.xxhash64("session_id"), F.lit(1 << 30)) < kept_share * (1 << 30))
-        number = (by_site(range(0, len(clients), buckets)) + F.pmod("visitor", F.lit(buckets))).cast("int")
-        grouped = sampled.withColumn("number", number).repartitionById(len(clients), "number").groupBy("number")
-
-        def pack(own: pa.Table) -> pa.Table:
-            return pa.table({"number": own["number"][:1], "dataset": [Dataset.of(own, from_evidence).to_bytes()]})
-
-        self._packed = grouped.applyInArrow(pack, _PACKED).rdd.persist(StorageLevel.MEMORY_AND_DISK)
+        self._packed = shuffled([rows], lambda part: np.asarray(part["visitor"]), buckets).map(pack)
+        self._packed.persist(StorageLevel.MEMORY_AND_DISK)
 
     def census(self) -> dict[Client, Census]:
         """Of the clients that have any sessions."""
@@ -68,8 +52,7 @@ class SparkClients:
         return {client: self.run({client: task})[client] for client, task in tasks.items()}
 
     def close(self) -> None:
-        if self._numbers:
-            self._packed.unpersist()
+        self._packed.unpersist()
 
     def _job(self, tasks: Mapping[Client, Task[Any]], forgiving: bool) -> dict[Client, Any]:
         work = {self._numbers[client]: (client, task, self.splits[client.site]) for client, task in tasks.items()}
@@ -78,7 +61,7 @@ class SparkClients:
             for number, content in rows:
                 client, task, split = work[number]
                 try:
-                    yield client, task.run(Dataset.from_bytes(bytes(content)), split, _assigned_gpu())
+                    yield client, task.run(Dataset.from_bytes(content), split, _assigned_gpu())
                 except Exception as error:
                     if not forgiving:
                         raise

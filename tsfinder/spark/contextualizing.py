@@ -1,59 +1,72 @@
 """Giving sessions their context features and their final labels, with one shuffle of the sessions."""
 
-import pickle
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
+from tsfinder.columns import Ints
 from tsfinder.config import Settings
 from tsfinder.labels.evidence import has_unlisted_agent
 from tsfinder.labels.finishing import with_context
-from tsfinder.schemas import FINISHED_SESSION
+from tsfinder.schemas import SESSIONS
 from tsfinder.sessions.history import WHOLE_SITE, Demand
-from tsfinder.spark.buckets import bucketed
-from tsfinder.spark.tables import spark_schema
+from tsfinder.sessions.windows import Windows
+from tsfinder.spark.parts import Buckets, Parts, shuffled, site_of
+from tsfinder.spark.predicates import Period, starting
+from tsfinder.spark.tables import Tables
 
-_HISTORY_COLUMNS = ("site", "date", "visitor", "client_ip", "label_source", "trace")
-_REQUESTS_PER_SESSION = 3
+SESSION_WEIGHT = 3
 """Makes a bucket of sessions about as large as one of requests."""
 
+_HISTORY = ["site", "date", "visitor", "client_ip", "label_source", "trace"]
 
-def add_context(sessions: DataFrame, earlier: DataFrame | None, sites: Iterable[str], settings: Settings) -> DataFrame:
-    """`earlier` are the stored sessions that the new ones can look back on."""
-    if earlier is not None:
-        history = earlier.where("trace IS NOT NULL").select(*_HISTORY_COLUMNS)
-        sessions = sessions.unionByName(history, allowMissingColumns=True)
-    daily = _demand(sessions.where("trace IS NOT NULL").select(*_HISTORY_COLUMNS))
-    totals = {
-        site: _REQUESTS_PER_SESSION * int(own.interest[own.keys == WHOLE_SITE, 0].sum()) for site, own in daily.items()
-    }
+
+def add_context(
+    tables: Tables, described: Parts, windows: Windows, past: Windows, settings: Settings
+) -> tuple[Parts, int]:
+    """FINISHED_SESSION rows, and their number. It reads `described` twice.
+
+    Stored sessions of the `past` that lie outside the `windows` are history for the new ones.
+    """
+
+    def as_history(part: pa.Table) -> pa.Table:
+        return (
+            _traced(Period(windows).outside(part))
+            .select(_HISTORY)
+            .cast(pa.schema(map(SESSIONS.schema.field, _HISTORY)))
+        )
+
+    history = tables.scan(SESSIONS, [*_HISTORY, "end"], starting(past)).map(as_history).filter(len)
+    count, daily = _demand(described.map(lambda part: part.select(_HISTORY)), history)
     window = settings.sessions.history_days
-    demand = sessions.sparkSession.sparkContext.broadcast({site: own.over(window) for site, own in daily.items()})
+    demand = tables.spark.sparkContext.broadcast({site: own.over(window) for site, own in daily.items()})
+    totals = {site: SESSION_WEIGHT * int(own.interest[own.keys == WHOLE_SITE, 0].sum()) for site, own in daily.items()}
+    buckets = Buckets.sized(dict.fromkeys(windows, 0) | totals, tables.parallelism)
 
-    def finish_bucket(bucket: pa.Table) -> pa.Table:
-        return with_context(bucket, demand.value.get(bucket["site"][0].as_py()), settings)
+    def region(part: pa.Table) -> Ints:
+        return np.asarray(pc.coalesce(pc.struct_field(part["trace"], "region"), part["visitor"]))
 
-    grouped = bucketed(sessions, F.coalesce("trace.region", "visitor"), dict.fromkeys(sites, 0) | totals)
-    return grouped.applyInArrow(finish_bucket, spark_schema(FINISHED_SESSION))
+    def finish(bucket: pa.Table) -> pa.Table:
+        return with_context(bucket, demand.value.get(site_of(bucket)), settings)
+
+    gathered = shuffled([described, history], region, buckets)
+    return gathered.filter(lambda bucket: "session_id" in bucket.column_names).map(finish), count
 
 
-def _demand(sessions: DataFrame) -> dict[str, Demand]:
-    """Counts by hashed URL and day, which are few enough for the driver and for every task."""
+def _traced(sessions: pa.Table) -> pa.Table:
+    return sessions.filter(sessions["trace"].is_valid())
 
-    def count(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        parts = defaultdict(list)
-        for table in map(pa.table, batches):
-            for site in pc.unique(table["site"]).to_pylist():
-                own = table.filter(pc.field("site") == site)
-                parts[site].append(Demand.of(own, has_unlisted_agent(own)))
-        for site, own in parts.items():
-            yield pa.record_batch({"site": [site], "demand": [pickle.dumps(Demand.merged(own))]})
 
-    by_site = defaultdict(list)
-    for row in sessions.mapInArrow(count, "site string, demand binary").collect():
-        by_site[row.site].append(pickle.loads(row.demand))
-    return {site: Demand.merged(parts) for site, parts in by_site.items()}
+def _demand(new: Parts, history: Parts) -> tuple[int, dict[str, Demand]]:
+    """The number of new sessions; and counts by hashed URL and day, which are few enough for every task."""
+
+    def summarise(part: pa.Table) -> tuple[str, int, Demand | None]:
+        traced = _traced(part)
+        return site_of(part), len(part), Demand.of(traced, has_unlisted_agent(traced)) if len(traced) else None
+
+    fresh, by_site = new.map(summarise).collect(), defaultdict(list)
+    for site, _, demand in (*fresh, *history.map(summarise).collect()):
+        by_site[site] += [demand] if demand else []
+    return sum(count for _, count, _ in fresh), {site: Demand.merged(own) for site, own in by_site.items() if own}

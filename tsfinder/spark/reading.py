@@ -1,20 +1,19 @@
 """Reading log files in tasks."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from typing import Any
 
 import pyarrow as pa
 from pyspark import AccumulatorParam
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 
 from tsfinder.config import Ingest
 from tsfinder.logs.ledger import Stretch, share_out
 from tsfinder.logs.locations import LogFile
 from tsfinder.logs.rows import Outcome, Reading
 from tsfinder.logs.survey import Skipped, Survey, survey_file
-from tsfinder.schemas import REJECTS, REQUESTS, Table
-from tsfinder.spark.tables import spark_schema
+from tsfinder.spark.parts import Parts
 
 _BYTES_PER_TASK = 256 << 20
 """Of log text, which makes a Parquet file of some 15 MB."""
@@ -53,10 +52,10 @@ def survey(
 
 def requests(
     spark: SparkSession, stretches: Sequence[Stretch], readings: Mapping[str, Reading]
-) -> tuple[DataFrame, Callable[[], Outcomes]]:
+) -> tuple[Parts, Callable[[], Outcomes]]:
     """The rows, and a function that gives each stretch's outcome once they have been written."""
     outcomes = spark.sparkContext.accumulator({}, _Latest())
-    rows = _read(spark, stretches, REQUESTS, lambda run: readings[run[0].site].requests(run, outcomes.add))
+    rows = _read(spark, stretches, lambda run: readings[run[0].site].requests(run, outcomes.add))
     return rows, lambda: outcomes.value
 
 
@@ -66,26 +65,16 @@ def rejects(
     readings: Mapping[str, Reading],
     outcomes: Outcomes,
     newest: Mapping[str, date],
-) -> DataFrame:
+) -> Parts:
     blocks = {key: outcome.rejected_blocks for key, outcome in outcomes.items()}
     troubled = [stretch for stretch in stretches if blocks[stretch.key]]
-    return _read(
-        spark, troubled, REJECTS, lambda run: readings[run[0].site].rejects(run, blocks, newest.get(run[0].site))
-    )
+    return _read(spark, troubled, lambda run: readings[run[0].site].rejects(run, blocks, newest.get(run[0].site)))
 
 
 def _read(
-    spark: SparkSession, stretches: Sequence[Stretch], table: Table, read: Callable[[list[Stretch]], Iterable[pa.Table]]
-) -> DataFrame:
+    spark: SparkSession, stretches: Sequence[Stretch], read: Callable[[list[Stretch]], Iterable[pa.Table]]
+) -> Parts:
     context = spark.sparkContext
     tasks = max(context.defaultParallelism, sum(stretch.size for stretch in stretches) // _BYTES_PER_TASK)
     shares = share_out(stretches, tasks)
-    shared = context.broadcast(shares)
-
-    def read_shares(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for task in (task for batch in batches for task in batch["id"].to_pylist()):
-            for run in shared.value[task]:
-                for rows in read(run):
-                    yield from rows.to_batches()
-
-    return spark.range(len(shares), numPartitions=len(shares) or 1).mapInArrow(read_shares, spark_schema(table.schema))
+    return context.parallelize(shares, len(shares) or 1).flatMap(iter).flatMap(read).filter(len)

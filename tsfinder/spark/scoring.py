@@ -1,27 +1,31 @@
 """Giving sessions their verdicts, in tasks."""
 
-from collections.abc import Iterable, Iterator
-
 import pyarrow as pa
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
+from tsfinder.columns import decoded
 from tsfinder.feature_set import FEATURE_NAMES
-from tsfinder.model.verdicts import Judge
-from tsfinder.schemas import VERDICTS
-from tsfinder.spark.tables import spark_schema
+from tsfinder.model.verdicts import FINDINGS, SESSION_COLUMNS, Judge
+from tsfinder.schemas import FEATURES, SESSIONS
+from tsfinder.spark.parts import Buckets, Parts, by_start, matching, paired
+from tsfinder.spark.predicates import Period
+from tsfinder.spark.tables import Tables
+
+_KEY = ("site", "session_id", "start")
 
 
-def verdicts(sessions: DataFrame, features: DataFrame, judge: Judge) -> DataFrame:
-    shared = sessions.sparkSession.sparkContext.broadcast(judge)
-    inputs = features.select("session_id", F.struct("site", *FEATURE_NAMES, "gaps", "steps").alias("features"))
+def verdicts(tables: Tables, due: Period, judge: Judge) -> Parts:
+    """Features are scored where they are read, so that only scores are shuffled."""
+    shared = tables.spark.sparkContext.broadcast(judge)
 
-    def judge_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            yield from shared.value.verdicts(pa.table(batch)).to_batches()
+    def examine(features: pa.Table) -> pa.Table:
+        found = shared.value.findings(features)
+        return pa.table([*(features[name] for name in _KEY), *found.columns], [*_KEY, *found.column_names])
 
-    return (
-        sessions.drop("trace")
-        .join(inputs, "session_id", "left")
-        .mapInArrow(judge_batches, spark_schema(VERDICTS.schema))
-    )
+    def decide(pair: tuple[pa.Table, pa.Table | None]) -> pa.Table:
+        sessions, found = pair
+        nothing = pa.table([pa.nulls(len(sessions), field.type) for field in FINDINGS], schema=FINDINGS)
+        return shared.value.verdicts(decoded(sessions), nothing if found is None else matching(sessions, found))
+
+    findings = tables.scan(FEATURES, ["session_id", *FEATURE_NAMES, "gaps", "steps"], due).map(examine)
+    buckets = Buckets.sized(tables.sizes(SESSIONS, due), tables.parallelism)
+    return paired(tables.scan(SESSIONS, SESSION_COLUMNS, due), findings, by_start, buckets).map(decide)

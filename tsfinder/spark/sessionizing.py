@@ -2,79 +2,66 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import timedelta
 
+import numpy as np
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
+import pyarrow.compute as pc
+from pyspark import RDD
 
+from tsfinder.columns import decoded, holds
 from tsfinder.config import Settings
-from tsfinder.labels.label import CRAWLER, ROBOTS_TXT, UNLISTED
+from tsfinder.labels.describing import Describer
 from tsfinder.labels.labeller import Labeller
-from tsfinder.resources import EXTENSIONS
-from tsfinder.resources import ROBOTS_TXT as ROBOTS_PATH
-from tsfinder.schemas import DESCRIBED_SESSION, FEATURES
-from tsfinder.sessions import table, urls
+from tsfinder.labels.robots import Askers
+from tsfinder.resources import ROBOTS_TXT
+from tsfinder.schemas import REQUESTS, SESSIONS
+from tsfinder.sessions import hosts
+from tsfinder.sessions.table import REQUEST_COLUMNS, with_visitor
 from tsfinder.sessions.windows import DAY, Window, Windows, merged, midnight
-from tsfinder.spark.buckets import bucketed
-from tsfinder.spark.contextualizing import add_context
-from tsfinder.spark.predicates import during, overlapping
-from tsfinder.spark.tables import spark_schema
+from tsfinder.spark.parts import Buckets, Parts, applied, packed, site_of
+from tsfinder.spark.predicates import Period, during
+from tsfinder.spark.tables import Tables
 
 
-@dataclass(frozen=True)
-class _Overview:
-    requests: Counter[str]
-    hosts: dict[tuple[str, date], frozenset[str]]
+def described_sessions(
+    tables: Tables, windows: Windows, settings: Settings, labeller: Labeller
+) -> tuple["RDD[bytes]", Windows]:
+    """Every session that meets a window, as parcels of DESCRIBED_SESSION rows; and the days that they look back on.
 
-
-@contextmanager
-def build_sessions(
-    requests: DataFrame, existing: DataFrame | None, windows: Windows, settings: Settings, labeller: Labeller
-) -> Iterator[DataFrame]:
-    """Every session that meets a window, as FINISHED_SESSION rows that are cached while the block runs.
-
-    A session that reaches out of a window is found among the `existing` ones, since nothing outside has changed.
+    A session that reaches out of a window is found among the stored ones, since nothing outside has changed.
     """
-    requests = requests.withColumn("visitor", _visitor(settings))
-    selected, reach = requests.where(during(windows)), _whole_days(windows)
-    if existing is not None and len(straddling := _straddling(existing, windows)):
-        spans = straddling.group_by("site").aggregate([("start", "min"), ("end", "max")]).to_pylist()
-        extra = {span["site"]: Window(span["start_min"], span["end_max"]) for span in spans}
-        reach = _whole_days({site: [*own, extra.get(site, own[0])] for site, own in windows.items()})
-        visitors = F.broadcast(requests.sparkSession.createDataFrame(straddling.select(["site", "visitor"])))
-        outside = requests.where(during(reach)).where(f"NOT ({during(windows)})")
-        selected = selected.unionByName(outside.join(visitors, ["site", "visitor"], "left_semi"))
-    overview = _overview(requests.where(during(reach)))
-    sessions = _describe(selected, overview, settings, labeller).where(overlapping(windows))
+    straddling = _straddling(tables, windows)
+    spans = {
+        site: [Window(pc.min(own["start"]).as_py(), pc.max(own["end"]).as_py())] for site, own in straddling.items()
+    }
+    reach = _whole_days({site: [*own, *spans.get(site, ())] for site, own in windows.items()})
     past = _whole_days(reach, settings.sessions.history_days)
-    if existing is not None:
-        existing = existing.where(overlapping(past, end="start")).where(f"NOT ({overlapping(windows)})")
-    described = _mark_robots(sessions, requests.where(during(past)), settings).persist()
-    try:
-        finished = add_context(described, existing, windows, settings).persist()
-        try:
-            yield finished
-        finally:
-            finished.unpersist()
-    finally:
-        described.unpersist()
+    totals, votes = _overview(tables, windows, reach)
+    askers = _askers(tables, past, settings)
+    describers = tables.spark.sparkContext.broadcast(
+        {
+            site: Describer(
+                settings.of_site(site).sessions, labeller, hosts.hosts_by_day(votes[site]), askers.get(site)
+            )
+            for site in windows
+        }
+    )
+
+    def describe(bucket: pa.Table) -> bytes:
+        return packed(Period(windows).inside(describers.value[site_of(bucket)].describe(bucket)))
+
+    requests = _requests(tables, windows, reach, straddling, settings)
+    buckets = Buckets.sized(totals, tables.parallelism)
+    return applied(requests, lambda part: np.asarray(part["visitor"]), buckets, describe), past
 
 
-def feature_rows(sessions: DataFrame) -> DataFrame:
-    return sessions.where("features IS NOT NULL").select(*FEATURES.schema.names[:5], "features.*")
-
-
-def _visitor(settings: Settings) -> Column:
-    keys = ["client_ip"] if settings.sessions.visitor == "address" else ["client_ip", "user_agent"]
-    return F.xxhash64(F.concat_ws(" ", *(F.coalesce(key, F.lit("")) for key in keys)))
-
-
-def _straddling(sessions: DataFrame, windows: Windows) -> pa.Table:
+def _straddling(tables: Tables, windows: Windows) -> dict[str, pa.Table]:
     edges = {site: [Window(edge, edge) for w in own for edge in (w.start, w.end)] for site, own in windows.items()}
-    return sessions.where(overlapping(edges)).select("site", "visitor", "start", "end").toArrow()
+    found = defaultdict(list)
+    for part in tables.scan(SESSIONS, ["visitor", "client_ip"], Period(edges)).map(decoded).collect():
+        found[site_of(part)].append(part)
+    return {site: pa.concat_tables(parts) for site, parts in found.items()}
 
 
 def _whole_days(windows: Windows, days_before: int = 0) -> Windows:
@@ -87,61 +74,44 @@ def _whole_days(windows: Windows, days_before: int = 0) -> Windows:
     }
 
 
-def _overview(requests: DataFrame) -> _Overview:
-    """How many requests each site has, and its own hosts on each day."""
+def _overview(tables: Tables, windows: Windows, reach: Windows) -> tuple[dict[str, int], dict[str, hosts.Votes]]:
+    """How many requests each site has in its windows, and what their referrers say of its hosts."""
 
-    def named(*kinds: str) -> Column:
-        return F.col("path").rlike(rf"(?i)\.(?:{'|'.join(name for kind in kinds for name in EXTENSIONS[kind])})$")
+    def summarise(part: pa.Table) -> tuple[str, int, hosts.Votes]:
+        return site_of(part), int(during(windows).holds(part).sum()), hosts.count_votes(part)
 
-    served = F.col("referrer").isNotNull() & (F.col("status") < 400) & (F.col("path") != ROBOTS_PATH)
-    from_deep_path = F.col("referrer").rlike(r"^[^/]*//[^/?#]*/[^?#]")
-    evidence = F.when(served, F.when(named("style", "script"), "style").when(named("image") | from_deep_path, "link"))
-    origin = F.when(evidence.isNotNull(), F.substring_index("referrer", "/", 3))
-    counts = requests.groupBy("site", "date", evidence.alias("evidence"), origin.alias("origin")).count()
-
-    totals = Counter[str]()
-    votes: dict[tuple[str, date], dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
-    for row in counts.toArrow().to_pylist():
-        totals[row["site"]] += row["count"]
-        if referrer := urls.split_referrer(row["origin"]):
-            votes[row["site"], row["date"]][row["evidence"]][referrer[0]] += row["count"]
-    return _Overview(totals, {key: urls.own_hosts(own["style"], own["link"]) for key, own in votes.items()})
+    totals, votes = dict.fromkeys(windows, 0), {site: hosts.Votes() for site in windows}
+    for site, count, own in tables.scan(REQUESTS, hosts.COLUMNS, during(reach)).map(summarise).collect():
+        totals[site] += count
+        Counter.update(votes[site], own)
+    return totals, votes
 
 
-def _describe(requests: DataFrame, overview: _Overview, settings: Settings, labeller: Labeller) -> DataFrame:
-    context = requests.sparkSession.sparkContext
-    shared = context.broadcast((labeller, overview.hosts))
+def _askers(tables: Tables, past: Windows, settings: Settings) -> dict[str, Askers]:
+    def asking(part: pa.Table) -> Iterator[tuple[str, pa.Table]]:
+        if len(own := part.filter(holds(part["path"], pc.equal, ROBOTS_TXT))):
+            yield site_of(own), decoded(with_visitor(own, settings.sessions).select(["visitor", "client_ip", "date"]))
 
-    def describe_bucket(bucket: pa.Table) -> pa.Table:
-        labeller, inferred = shared.value
-        site = bucket["site"][0].as_py()
-        own = settings.of_site(site).sessions
-        given = frozenset(map(urls.bare_host, own.hosts))
-        sessions = table.sessions_of(bucket, own)
-        columns = table.describe(sessions) | labeller.of_sessions(sessions)
-        columns |= table.features_of(
-            sessions, lambda day: given or inferred.get((site, day), frozenset()), own.timezone
-        )
-        columns["campaign"] = pa.nulls(len(sessions.first), pa.string())
-        return pa.table(columns).select(DESCRIBED_SESSION.names).cast(DESCRIBED_SESSION)
-
-    grouped = bucketed(requests.select(*table.REQUEST_COLUMNS), F.col("visitor"), overview.requests)
-    return grouped.applyInArrow(describe_bucket, spark_schema(DESCRIBED_SESSION))
+    found = defaultdict(list)
+    if settings.labels.robots_txt != "off":
+        requests = tables.scan(REQUESTS, ["path", "client_ip", "user_agent", "date"], during(past))
+        for site, own in requests.flatMap(asking).collect():
+            found[site].append(own)
+    return {site: Askers.of(own, settings.labels.robots_txt == "address") for site, own in found.items()}
 
 
-def _mark_robots(sessions: DataFrame, requests: DataFrame, settings: Settings) -> DataFrame:
-    """Labels the unlisted sessions of whoever asked for /robots.txt on their days or shortly before."""
-    if settings.labels.robots_txt == "off":
-        return sessions
-    key = ["site", "visitor" if settings.labels.robots_txt == "visitor" else "client_ip"]
-    asking = requests.where(F.col("path") == ROBOTS_PATH)
-    asked_on = asking.groupBy(*key).agg(F.collect_set("date").alias("asked_on"))
-    earliest, latest = F.date_sub("date", settings.sessions.history_days), F.to_date("end")
-    asked = F.exists("asked_on", lambda day: day.between(earliest, latest))
-    marked = asked & (F.col("label_source").isNull() | (F.col("label_source") == UNLISTED))
-    return sessions.join(F.broadcast(asked_on), key, "left").withColumns(
-        {
-            "label": F.when(marked, CRAWLER).otherwise(F.col("label")),
-            "label_source": F.when(marked, ROBOTS_TXT).otherwise(F.col("label_source")),
-        }
-    )
+def _requests(
+    tables: Tables, windows: Windows, reach: Windows, straddling: dict[str, pa.Table], settings: Settings
+) -> Parts:
+    """Those inside the windows, and outside them those of the `straddling` sessions' visitors."""
+    shared = tables.spark.sparkContext.broadcast(straddling)
+
+    def select(part: pa.Table) -> pa.Table:
+        wanted = during(windows).holds(part)
+        if (visitors := shared.value.get(site_of(part))) is not None:
+            rows = np.flatnonzero(~wanted & holds(part["client_ip"], pc.is_in, pc.unique(visitors["client_ip"])))
+            own = with_visitor(part.select(["client_ip", "user_agent"]).take(rows), settings.sessions)
+            wanted[rows] = np.isin(own["visitor"], visitors["visitor"])
+        return with_visitor(part if wanted.all() else part.filter(wanted), settings.sessions)
+
+    return tables.scan(REQUESTS, REQUEST_COLUMNS, during(reach)).map(select).filter(len)

@@ -2,21 +2,33 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
+from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from tsfinder.feature_set import FEATURES
+from tsfinder.columns import Floats, decoded, flags
+from tsfinder.feature_set import FEATURE_NAMES
+from tsfinder.report.drift import moments
 from tsfinder.report.exports import SESSION_COLUMNS
+from tsfinder.schemas import FEATURES, VERDICTS
 from tsfinder.sessions.windows import Windows
-from tsfinder.spark.predicates import any_of, of_site, overlapping
+from tsfinder.spark.parts import site_of
+from tsfinder.spark.predicates import starting
+from tsfinder.spark.tables import Tables
 
 
-def daily_verdicts(verdicts: DataFrame) -> pa.Table:
-    """Sessions and requests by site, date, verdict and basis."""
-    totals = F.count("*").alias("sessions"), F.sum("requests").alias("requests")
-    return verdicts.groupBy("site", "date", "verdict", "basis").agg(*totals).toArrow()
+def daily_verdicts(tables: Tables) -> list[dict[str, Any]]:
+    """Sessions and requests by site, date, verdict and basis. A key can come more than once."""
+    keys = ["site", "date", "verdict", "basis"]
+
+    def count(part: pa.Table) -> list[dict[str, Any]]:
+        totals = part.group_by(keys).aggregate([([], "count_all"), ("requests", "sum")])
+        return decoded(totals).rename_columns({"count_all": "sessions", "requests_sum": "requests"}).to_pylist()
+
+    return tables.scan(VERDICTS, [*keys, "requests"]).flatMap(count).collect()
 
 
 def heaviest_undeclared(verdicts: DataFrame, count: int) -> pa.Table:
@@ -38,16 +50,18 @@ def campaigns(verdicts: DataFrame, count: int) -> pa.Table:
     return found.withColumn("rank", rank).where(F.col("rank") <= count).toArrow().sort_by("rank")
 
 
-def feature_moments(features: DataFrame, windows: Windows, newest: Mapping[str, date]) -> pa.Table:
-    """Each feature's mean and variance by site, for its `newest` day and for the rest of its window.
+def feature_moments(tables: Tables, windows: Windows, newest: Mapping[str, date]) -> dict[tuple[str, bool], Floats]:
+    """By site, for its `newest` day and for the rest of its window."""
 
-    Counts, times and sizes are taken as log(1 + x), as the model takes them.
-    """
-    is_newest = F.expr(any_of(f"{of_site(site)} AND date = '{day}'" for site, day in newest.items()))
-    values = {f.name: f.name if f.unit == "share" else f"log1p({f.name})" for f in FEATURES}
-    moments = [F.expr(f"array(avg({value}), var_pop({value}))").alias(name) for name, value in values.items()]
-    recent = features.where(overlapping(windows, end="start"))
-    return recent.groupBy("site", is_newest.alias("newest")).agg(*moments).toArrow()
+    def measure(part: pa.Table) -> Iterator[tuple[tuple[str, bool], Floats]]:
+        site = site_of(part)
+        is_newest = flags(pc.equal(part["date"], newest[site]))
+        return (((site, side), moments(part.filter(is_newest == side))) for side in set(is_newest.tolist()))
+
+    totals: dict[tuple[str, bool], Floats] = {}
+    for key, own in tables.scan(FEATURES, ["date", *FEATURE_NAMES], starting(windows)).flatMap(measure).collect():
+        totals[key] = totals.get(key, 0) + own
+    return totals
 
 
 def session_batches(sessions: DataFrame, verdicts: DataFrame) -> Iterator[pa.RecordBatch]:

@@ -20,7 +20,7 @@ def settled_progress(workspace: Workspace) -> Progress:
 def close_batch(workspace: Workspace, progress: Progress, sources: list[dict[str, Any]]) -> None:
     if batch := progress.open_batch:
         committed = any(row["batch"] == batch.number for row in sources)
-        superseded = f"batch < {batch.number} AND ({from_offsets(batch.replaced, 'offset')})"
+        superseded = f"batch < {batch.number} AND ({from_offsets(batch.replaced)})"
         for table in (REQUESTS, REJECTS) if batch.replaced or not committed else ():
             workspace.tables.delete(table, superseded if committed else f"batch = {batch.number}")
     by_site: dict[str, list[dict[str, Any]]] = {}

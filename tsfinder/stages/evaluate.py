@@ -8,7 +8,6 @@ from typing import Any
 from tsfinder.errors import UserError
 from tsfinder.evaluation.experiments import Bench
 from tsfinder.evaluation.figures import figures
-from tsfinder.schemas import FEATURES, SESSIONS
 from tsfinder.sessions.windows import ALL_TIME
 from tsfinder.spark import labelled
 from tsfinder.spark.clients import SparkClients
@@ -24,8 +23,8 @@ def evaluate(workspace: Workspace, extras: Collection[str], seeds: int) -> dict[
     progress = workspace.progress.load()
     progress.require_sessions()
     windows = {site: [ALL_TIME] for site in progress.sites}
-    rows = labelled.rows(tables.read(FEATURES), labelled.by_lists(tables.read(SESSIONS)), windows)
-    with closing(SparkClients(rows, settings, from_evidence=False)) as clients:
+    rows, splits = labelled.labelled_rows(tables, windows, settings, by_lists=True)
+    with closing(SparkClients(rows, splits, settings.federated.clients_per_site, from_evidence=False)) as clients:
         members = eligible(clients.census(), progress, settings.training.min_per_class)
         if not members:
             raise UserError("No site has enough listed and unlisted sessions to evaluate on. Ingest more logs.")
@@ -38,8 +37,9 @@ def evaluate(workspace: Workspace, extras: Collection[str], seeds: int) -> dict[
                 results += [seeded.headline(), *([seeded.alone()] if "federation" in extras else [])]
             if "federation" in extras:
                 pooled = labelled.pooled(rows, {client.site: clients.splits[client.site] for client in members})
-                one = settings.changed(federated={"clients_per_site": 1})
-                with closing(SparkClients(pooled, one, from_evidence=False, split=labelled.POOL_SPLIT)) as pool:
+                with closing(
+                    SparkClients(pooled, {labelled.POOL: labelled.POOL_SPLIT}, 1, from_evidence=False)
+                ) as pool:
                     raw_bytes = sum(site.raw_bytes for site in progress.sites.values())
                     results.append(bench.pooled(pool, next(iter(pool.census())), raw_bytes))
                 results += [bench.unpersonalised(), *bench.small_sites()]

@@ -4,12 +4,15 @@ import logging
 from datetime import timedelta
 
 from tsfinder.config import digest
+from tsfinder.labels.finishing import feature_rows
 from tsfinder.labels.labeller import Labeller
-from tsfinder.schemas import FEATURES, REQUESTS, SESSIONS
+from tsfinder.schemas import FEATURES, SESSIONS
 from tsfinder.sessions.table import feature_hash
 from tsfinder.sessions.windows import ALL_TIME, affected_by
-from tsfinder.spark.predicates import overlapping
-from tsfinder.spark.sessionizing import build_sessions, feature_rows
+from tsfinder.spark.contextualizing import add_context
+from tsfinder.spark.parts import kept
+from tsfinder.spark.predicates import Period
+from tsfinder.spark.sessionizing import described_sessions
 from tsfinder.stages.batches import settled_progress
 from tsfinder.stages.workspace import Workspace
 
@@ -40,12 +43,11 @@ def build_features(workspace: Workspace, labeller: Labeller) -> int | None:
     log.info("Building sessions, path trees and features")
     workspace.progress.save(progress)
 
-    existing = None if all(own == [ALL_TIME] for own in windows.values()) else tables.read(SESSIONS)
-    with build_sessions(tables.read(REQUESTS), existing, windows, settings, labeller) as sessions:
-        count = sessions.count()
+    parcels, past = described_sessions(tables, windows, settings, labeller)
+    with kept(parcels) as described:
+        sessions, count = add_context(tables, described, windows, past, settings)
         # Sessions go last, because a second attempt starts from them.
-        tables.write(FEATURES, feature_rows(sessions), overlapping(windows))
-        tables.write(SESSIONS, sessions, overlapping(windows))
+        tables.write_each({FEATURES: feature_rows, SESSIONS: lambda part: part}, sessions, Period(windows))
 
     for name, site in progress.sites.items():
         site.changed_days, site.built_with = set(), built_with[name]

@@ -16,7 +16,7 @@ from tsfinder.logs.tally import Tally
 from tsfinder.schemas import REJECTS, REQUESTS, SOURCES
 from tsfinder.sessions.windows import recent_days
 from tsfinder.spark import reading
-from tsfinder.spark.predicates import from_offsets
+from tsfinder.spark.predicates import Period
 from tsfinder.stages.batches import close_batch, settled_progress
 from tsfinder.stages.progress import OpenBatch, Progress, SiteProgress
 from tsfinder.stages.workspace import Workspace
@@ -104,8 +104,9 @@ def _write(
         if not superseded or row["batch"] == batch.number:
             kept.append(row)
     workspace.progress.save(progress)
-    replacing = f"batch = {batch.number} OR {from_offsets(replaced, 'first_offset')}" if replaced else None
-    tables.write(SOURCES, tables.frame(SOURCES, new), replacing)
+    again = {site for site, _, _ in replaced}  # these sites' rows are written anew, without the superseded
+    rows = [row for row in kept if row["batch"] == batch.number or row["site"] in again]
+    tables.write_rows(SOURCES, rows, Period.of_sites(again) if again else None)
     close_batch(workspace, progress, kept)
 
 

@@ -16,7 +16,7 @@ def report(workspace: Workspace, traffic: dict[str, Traffic] | None = None) -> P
     """`traffic` saves counting again what `score` has just counted."""
     workspace.progress.load().require_verdicts()
     verdicts = workspace.tables.read(VERDICTS)
-    traffic = traffic or traffic_by_site(summaries.daily_verdicts(verdicts))
+    traffic = traffic or traffic_by_site(summaries.daily_verdicts(workspace.tables))
     write_page(
         workspace.report_file,
         traffic,

@@ -10,10 +10,10 @@ from tsfinder.labels.identity import Ranges
 from tsfinder.model.verdicts import Judge
 from tsfinder.report.drift import feature_drift, verdict_drift
 from tsfinder.report.traffic import Traffic, traffic_by_site
-from tsfinder.schemas import FEATURES, SESSIONS, VERDICTS
+from tsfinder.schemas import VERDICTS
 from tsfinder.sessions.windows import ALL_TIME
 from tsfinder.spark import scoring, summaries
-from tsfinder.spark.predicates import overlapping
+from tsfinder.spark.predicates import Period
 from tsfinder.stages.batches import settled_progress
 from tsfinder.stages.progress import Basis, Progress
 from tsfinder.stages.workspace import Workspace
@@ -67,12 +67,11 @@ def score(workspace: Workspace, as_of: date | None, everything: bool = False) ->
     windows = {name: site.unscored for name, site in progress.sites.items() if site.unscored}
     if windows:
         log.info("Scoring sessions")
-        due = overlapping(windows)
+        due = Period(windows)
         half_blind = [name for name, site in progress.sites.items() if site.half_blind]
         judge = Judge(model, version, half_blind, settings.verdicts, ranges if ranges.contents else None)
-        sessions, features = tables.read(SESSIONS).where(due), tables.read(FEATURES).where(due)
-        tables.write(VERDICTS, scoring.verdicts(sessions, features, judge), due)
-    scored = Scored(version, traffic_by_site(summaries.daily_verdicts(tables.read(VERDICTS))))
+        tables.write(VERDICTS, scoring.verdicts(tables, due, judge), due)
+    scored = Scored(version, traffic_by_site(summaries.daily_verdicts(tables)))
     if windows:
         _log_drift(workspace, progress, scored, as_of)
         for site in progress.sites.values():
@@ -85,8 +84,7 @@ def _log_drift(workspace: Workspace, progress: Progress, scored: Scored, as_of: 
     days = workspace.settings.training.window_days
     windows = {name: [site.recent(days, as_of)] for name, site in progress.sites.items()}
     newest = {name: window.end.date() for name, [window] in windows.items()}
-    rows = summaries.feature_moments(workspace.tables.read(FEATURES), windows, newest).to_pylist()
-    moments = {(row["site"], row["newest"]): row for row in rows}
+    moments = summaries.feature_moments(workspace.tables, windows, newest)
     metrics: dict[str, float] = {}
     for site, traffic in scored.traffic.items():
         shares = verdict_drift(traffic, windows[site][0].start.date(), newest[site])

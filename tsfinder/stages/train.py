@@ -17,8 +17,8 @@ from tsfinder.model.metrics import ScoreCounts, mean_metrics
 from tsfinder.model.stored import Card, Model
 from tsfinder.schemas import FEATURES, SESSIONS
 from tsfinder.sessions.windows import Window
-from tsfinder.spark import labelled
 from tsfinder.spark.clients import SparkClients
+from tsfinder.spark.labelled import labelled_rows
 from tsfinder.stages.batches import settled_progress
 from tsfinder.stages.progress import Progress
 from tsfinder.stages.workspace import Workspace
@@ -53,9 +53,9 @@ def train(workspace: Workspace, as_of: date | None) -> Trained:
     checkpoint = _checkpoint(workspace, job)
     champion = _champion(registry, progress, checkpoint)
     windows = {name: [window] for name, window in _windows(progress, champion, settings, as_of).items()}
-    rows = labelled.rows(tables.read(FEATURES), tables.read(SESSIONS), windows)
+    rows, splits = labelled_rows(tables, windows, settings)
     from_evidence = settings.model.profile == "default"
-    with closing(SparkClients(rows, settings, from_evidence)) as clients:
+    with closing(SparkClients(rows, splits, settings.federated.clients_per_site, from_evidence)) as clients:
         members = eligible(clients.census(), progress, settings.training.min_per_class)
         if not members:
             if not champion:  # one for other features would only stop `score`

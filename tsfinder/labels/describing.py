@@ -1,0 +1,36 @@
+"""The first step for a bucket of requests: its sessions, their own features, and the labels that need no context."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import pyarrow as pa
+
+from tsfinder import config
+from tsfinder.labels.labeller import Labeller
+from tsfinder.labels.robots import Askers
+from tsfinder.schemas import DESCRIBED_SESSION
+from tsfinder.sessions import table
+from tsfinder.sessions.urls import bare_host
+
+
+@dataclass(frozen=True)
+class Describer:
+    """For one site."""
+
+    settings: config.Sessions
+    labeller: Labeller
+    inferred_hosts: dict[date, frozenset[str]]
+    askers: Askers | None
+
+    def describe(self, requests: pa.Table) -> pa.Table:
+        """DESCRIBED_SESSION rows, from all the requests of some visitors."""
+        given = frozenset(map(bare_host, self.settings.hosts))
+        sessions = table.sessions_of(requests, self.settings)
+        columns = table.describe(sessions) | self.labeller.of_sessions(sessions)
+        if self.askers:
+            columns |= self.askers.marked(pa.table(columns), self.settings.history_days)
+        columns |= table.features_of(
+            sessions, lambda day: given or self.inferred_hosts.get(day, frozenset()), self.settings.timezone
+        )
+        columns["campaign"] = pa.nulls(len(sessions.first), pa.string())
+        return pa.table(columns).select(DESCRIBED_SESSION.names).cast(DESCRIBED_SESSION)
