@@ -71,8 +71,6 @@ def _campaigns(sessions: pa.Table, demand: Demand, suspect: Bools, usual: Floats
     keys, rows = wanted(sessions, "paths")
     found = demand.rows(keys, day_numbers(sessions)[rows])
     names = pc.list_flatten(sessions["path_names"])
-    named = np.flatnonzero(flags(sessions["path_names"].is_valid())[rows])  # history keeps only the hashes
-    rows, found = rows[named], found[named]
     count, rendered, searched = demand.interest[found].T
     addresses = np.bitwise_count(demand.addresses[found].view(np.uint64))
     unusual = (rendered <= MOST_RENDERING * count) & (searched <= MOST_SEARCHING * count)

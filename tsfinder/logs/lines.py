@@ -4,7 +4,6 @@ import codecs
 import re
 from collections.abc import Iterator
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,7 +12,7 @@ from tsfinder.logs.containers import Read
 MAX_LINE = 1 << 20
 """Bytes. Servers cap a header at about 8 kB, which escaping can make 32."""
 
-BLOCK = 4 << 20
+BLOCK = 8 << 20
 
 _BOMS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -85,7 +84,7 @@ def _chunks(read: Read) -> Iterator[bytes]:
 def _tidied(whole: bytes) -> bytes:
     if b"\r" in whole:
         whole = whole.replace(b"\r\n", b"\n").replace(b"\r\n", b"\n")  # CR CR LF comes of converting twice
-    ends = np.flatnonzero(np.frombuffer(whole, np.uint8) == ord("\n"))
-    if np.diff(ends, prepend=-1).max() > MAX_LINE + 2:
+    half = MAX_LINE // 2  # any longer line covers one such stretch whole
+    if any(whole.find(b"\n", start, start + half) < 0 for start in range(0, len(whole), half)):
         whole = b"\n".join(line[: MAX_LINE + 1] for line in whole.split(b"\n"))
     return whole

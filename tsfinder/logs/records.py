@@ -3,7 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -36,8 +36,10 @@ def normalise(fields: Fields, settings: Ingest) -> pa.Table:
     """One row for each line of `fields`. Where `reason` is set, the line must be rejected."""
     count = len(fields.rows)
 
+    @cache
     def column(name: str) -> pa.Array:
-        values = fields.columns.get(name, pa.nulls(count, pa.string()))
+        if (values := fields.columns.get(name)) is None:
+            return pa.nulls(count, pa.string())
         return pc.if_else(pc.is_in(values, _ABSENT), _NOTHING, values)
 
     def logged(name: str) -> pa.Array:
@@ -86,8 +88,9 @@ def _clients(column: Column, settings: Ingest) -> tuple[pa.Array, pa.Array, pa.A
         return addresses.client_behind(peer or None, forwarded, trusted)
 
     logged = pc.coalesce(column("client_ip"), column("peer_ip"))
-    client = map_distinct(logged, nearest, pa.string())
-    peer = pc.coalesce(map_distinct(column("peer_ip"), nearest, pa.string()), client)
+    peer = client = map_distinct(logged, nearest, pa.string())
+    if column("peer_ip").null_count < len(logged):
+        peer = pc.coalesce(map_distinct(column("peer_ip"), nearest, pa.string()), client)
     bad = pc.and_(logged.is_valid(), client.is_null())
     forwarded = column("forwarded_for")
     if forwarded.null_count < len(forwarded):

@@ -109,7 +109,8 @@ def _survey_member(
         opening_text = first
     sample = _sample(opening_text)
     sample_lines, _ = lines.split(sample, settings.encoding)
-    trial = parse(sample, 0, detect(sample_lines, settings, list(_layouts(sample, 0))), settings)
+    formats = detect(sample_lines, settings, list(_layouts(sample, 0)))
+    trial = parse(sample, 0, formats, settings)
     if not len(trial.requests):
         return Skipped(name, *why_not_a_log(opening_text, trial, settings))
 
@@ -131,7 +132,9 @@ def _survey_member(
         end = Mark(end.byte + len(block), end.lines + (len(ends) or 1), signed(running.intdigest()))
         if len(ends):
             marks[end.lines] = end
-    return Survey(uri, member, name, detect(sample_lines, settings, layouts), opening, marks, end)
+    return Survey(
+        uri, member, name, detect(sample_lines, settings, layouts) if layouts else formats, opening, marks, end
+    )
 
 
 def _sample(text: bytes) -> bytes:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tsfinder.columns import distinct, flags
+from tsfinder.columns import distinct, distinct_rows, flags
 from tsfinder.logs.parser import Parsed
 from tsfinder.resources import ASSETS, kind_of
 
@@ -49,9 +49,10 @@ class Tally:
         is_asset = np.array([kind_of(path) in ASSETS for path in paths], bool)
         unbelieved = pc.and_(requests["forwarded_for"].is_valid(), pc.equal(requests["client_ip"], requests["peer_ip"]))
         agent = requests["user_agent"]
-        like_browser = pc.and_not(pc.starts_with(agent, "Mozilla/"), pc.match_substring(agent, "http"))
-        browsers = requests.select(["client_ip", "user_agent"]).filter(like_browser).drop_null()
-        browsers = browsers.group_by(["client_ip", "user_agent"], use_threads=False).aggregate([])[:MOST_BROWSERS]
+        visitors, _ = distinct_rows(requests.select(["client_ip", "user_agent"]))
+        agents = visitors["user_agent"]
+        like_browser = pc.and_not(pc.starts_with(agents, "Mozilla/"), pc.match_substring(agents, "http"))
+        browsers = visitors.filter(like_browser).drop_null()[:MOST_BROWSERS]
         return cls(
             lines=parsed.lines,
             requests=len(requests),

@@ -31,18 +31,21 @@ _ASCTIME = re.compile(r"[A-Z][a-z]{2} ([A-Z][a-z]{2}) +(\d\d?) ([\d:.]+(?: \S+)?
 # A capital E is a spreadsheet's, which has rounded the time away.
 _NUMBER = re.compile(r"\d{9,19}(?:\.\d{1,12})?|\d\.\d{1,18}e\+?\d\d?", re.ASCII)
 _COMMON = r"^\d\d/[A-Za-z]{3}/\d{4}:([01]\d|2[0-3]):[0-5]\d:[0-5]\d [+-]\d{4}$"
+_MICROS_OF_DIGITS = np.array([36000, 3600, 0, 600, 60, 0, 10, 1]) * 1_000_000
 
 
 def read_times(texts: pa.Array, zone: str, pattern: str | None) -> pa.StructArray:
     """A MOMENT for each text, or null. `zone` applies where the text has no offset."""
     local = ZoneInfo(zone)
-    if pattern or not len(texts) or not flags(pc.match_substring_regex(texts, _COMMON)).all():
+    if texts.null_count == len(texts):
+        return pa.nulls(len(texts), MOMENT)
+    if pattern or not flags(pc.match_substring_regex(texts, _COMMON)).all():
         return map_distinct(texts, lambda text: read_time(text, local, pattern), MOMENT)
     # Nearly every time is distinct, but their midnights are few.
     midnights = pc.binary_replace_slice(texts, 12, 20, "00:00:00")
     days = map_distinct(midnights, lambda text: read_time(text, local, None), MOMENT)
-    hours, minutes, seconds = (pc.utf8_slice_codeunits(texts, at, at + 2).cast(pa.int64()) for at in (12, 15, 18))
-    clock = (np.asarray(hours) * 3600 + np.asarray(minutes) * 60 + np.asarray(seconds)) * 1_000_000
+    digits = np.frombuffer(pc.binary_slice(texts.cast(pa.binary()), 12, 20).buffers()[2], np.uint8, 8 * len(texts))
+    clock = (digits.reshape(-1, 8) - ord("0")) @ _MICROS_OF_DIGITS
     parts = [pc.add(days.field("micros"), clock), days.field("offset")]
     return pa.StructArray.from_arrays(parts, fields=list(MOMENT), mask=days.is_null())
 

@@ -1,1 +1,1 @@
-"""The network, its inputs, and what it is stored and judged as. Only network, cpu_gru and fitting import torch."""
+"""The network, its inputs, and what it is stored and judged as. Only fitting and what it uses import torch."""

@@ -11,6 +11,7 @@ from torch.nn.utils.rnn import PackedSequence
 from tsfinder import config
 from tsfinder.columns import Bools, Floats, Ints
 from tsfinder.feature_set import ARRIVAL_FEATURES
+from tsfinder.model.adam import Adam
 from tsfinder.model.inputs import STEP_VECTORS, UNKNOWN, Inputs, features_for, step_width
 from tsfinder.model.network import Batch, Detector
 from tsfinder.model.stored import Weights
@@ -75,7 +76,7 @@ class Learner:
         torch.manual_seed(seed)
         random = np.random.default_rng(seed)
         labels = torch.tensor(is_crawler, dtype=torch.long, device=self._device)
-        optimizer = torch.optim.Adam(self._network.parameters(), learning_rate, fused=True)
+        optimizer = Adam(self._network.parameters(), learning_rate)
         total = torch.zeros((), device=self._device)
         self._network.train()
         for rows in epochs:
@@ -83,9 +84,7 @@ class Learner:
             batches = min(-(-len(rows) // batch_size), len(rows) // 2)
             for _, chosen, batch in self._batches(np.array_split(random.permutation(rows), batches), hide=True):
                 loss = nn.functional.cross_entropy(self._network(batch), labels[chosen])
-                optimizer.zero_grad()
-                loss.backward()
-                optimizer.step()
+                optimizer.descend(loss)
                 total += loss.detach() * len(chosen)
         self._measure_norms(random.permutation(np.concatenate(epochs))[:_NORM_SAMPLE])
         return total.item() / sum(map(len, epochs))

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tsfinder.columns import Floats, Ints, distinct
-from tsfinder.sessions.history import Demand, day_numbers, interest, trailing, wanted
+from tsfinder.columns import Floats, Ints, factorised
+from tsfinder.sessions.history import DAYS, Demand, day_numbers, interest, trailing, wanted
 from tsfinder.sessions.traces import networks
 
 _COUNTS = ("pages", "assets", "errors", "followed", "outside", "rendered", "searched")
@@ -20,9 +20,8 @@ def compute_context(sessions: pa.Table, demand: Demand, window: int) -> dict[str
     trace = {name: np.asarray(pc.struct_field(sessions["trace"], name).cast(pa.int64())) for name in _COUNTS}
     with_pages = trace["pages"] > 0
     first_of_day = np.zeros(len(days), bool)
-    first_of_day[
-        np.flatnonzero(with_pages)[np.unique(np.stack([visitor, days])[:, with_pages], axis=1, return_index=True)[1]]
-    ] = True
+    place = (factorised(sessions["visitor"])[1] * DAYS + days)[with_pages]
+    first_of_day[np.flatnonzero(with_pages)[np.unique(place, return_index=True)[1]]] = True
     counts = {"sessions": with_pages, "days": first_of_day, **trace}
     own = dict(zip(counts, trailing(visitor, days, np.stack(list(counts.values()), axis=1), window).T, strict=True))
     values = {
@@ -40,12 +39,11 @@ def compute_context(sessions: pa.Table, demand: Demand, window: int) -> dict[str
 
 def _neighbours(sessions: pa.Table, days: Ints, visitor: Ints, window: int) -> dict[str, Floats]:
     """Each ring around the visitor, without the one inside it."""
-    clients, codes = distinct(sessions["client_ip"])
-    rings = np.array([networks(client) for client in clients], np.int64)[codes]
+    rings = (factorised(ring)[1] for ring in networks(sessions["client_ip"]))
     signs = interest(sessions)
     inner = trailing(visitor, days, signs, window)
     values: dict[str, Floats] = {}
-    for name, keys in zip(("address", "network", "region"), rings.T, strict=True):
+    for name, keys in zip(("address", "network", "region"), rings, strict=True):
         outer = trailing(keys, days, signs, window)
         count, rendered, searched = (outer - inner).T
         values |= {

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tsfinder.columns import Bools, Ints, distinct, flags
+from tsfinder.columns import Bools, Ints, distinct, factorised, flags
 from tsfinder.sessions.traces import hashed
 
 DAYS = 1 << 20
@@ -21,12 +21,13 @@ WHOLE_SITE = -1
 
 def trailing(keys: Ints, days: Ints, values: Ints, window: int) -> Ints:
     """For each row, the sums of `values` [N, K] over its key's rows on its day and the `window` days before."""
-    place = np.unique(keys, return_inverse=True)[1] * DAYS + days
+    place = factorised(pa.array(keys))[1] * DAYS + days
     order = np.argsort(place)
+    place = place[order]
     running = np.concatenate([np.zeros((1, values.shape[1]), np.int64), np.cumsum(values[order], axis=0)])
-    return (
-        running[np.searchsorted(place[order], place, "right")] - running[np.searchsorted(place[order], place - window)]
-    )
+    sums = np.empty_like(running[1:])
+    sums[order] = running[np.searchsorted(place, place, "right")] - running[np.searchsorted(place, place - window)]
+    return sums
 
 
 def day_numbers(sessions: pa.Table) -> Ints:

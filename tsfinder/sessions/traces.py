@@ -42,7 +42,7 @@ def trace(requests: Requests, start: Ints) -> dict[str, pa.Array]:
     path, url = (pc.dictionary_encode(column.combine_chunks()).take(codes[rows]) for column in (path, url))
     fields = {
         **{name: pa.array(sessions.total(holds).astype(np.int64)) for name, holds in counts.items()},
-        "region": map_distinct(table["client_ip"].take(sessions.first), lambda client: networks(client)[2], pa.int64()),
+        "region": map_distinct(networks(table["client_ip"].take(sessions.first))[2], hashed, pa.int64()),
         "rendered": pa.array(sessions.total(asset & embedded & (requests.status < 400)) >= 2),
         "searched": pa.array(sessions.total(page & requests.from_search) > 0),
         "urls": pa.ListArray.from_arrays(offsets, map_distinct(url, hashed, pa.int64())),
@@ -58,16 +58,24 @@ def hashed(text: str | None) -> int:
     return xxhash.xxh3_64_intdigest((text or "").encode()) >> 1
 
 
-def networks(client: str | None) -> tuple[int, int, int]:
-    """Hashes of the address, its /24 and its /16; for IPv6 the /48 and /32; for a host name its domains."""
-    name = client or ""
+def networks(clients: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
+    """Each address, its /24 and its /16; for IPv6 the /48 and /32; for a host name its domains."""
+    names, codes = factorised(clients)
+    names = pc.fill_null(names, "")
+    parts = pc.split_pattern(names, ".")
+    near, far = (pc.binary_join(pc.list_slice(parts, 0, length), ".") for length in (3, 2))
+    others = pc.invert(pc.match_substring_regex(names, r"^[^:]*\d$"))
+    if pc.any(others).as_py():
+        wider = map_distinct(names.filter(others), _wider, pa.list_(pa.string()))
+        near, far = (pc.replace_with_mask(own, others, pc.list_element(wider, n)) for n, own in enumerate((near, far)))
+    address, network, region = (pc.dictionary_encode(column).take(codes) for column in (names, near, far))
+    return address, network, region
+
+
+def _wider(name: str) -> list[str]:
     if ":" in name and (ip := as_ip(name)):
-        near, far = (str(ipaddress.ip_network((ip, bits), strict=False)) for bits in (48, 32))
-    elif name[-1:].isdigit():
-        near, far = ".".join(name.split(".")[:3]), ".".join(name.split(".")[:2])
-    else:
-        near, far = ".".join(name.split(".")[-3:]), ".".join(name.split(".")[-2:])
-    return hashed(name), hashed(near), hashed(far)
+        return [str(ipaddress.ip_network((ip, bits), strict=False)) for bits in (48, 32)]
+    return [".".join(name.split(".")[-length:]) for length in (3, 2)]
 
 
 def _first_distinct(session: Ints, value: Ints, wanted: Bools) -> tuple[pa.Array, Ints]:

@@ -41,7 +41,7 @@ def add_context(
     history = tables.scan(SESSIONS, [*_HISTORY, "end"], starting(past)).map(as_history).filter(len)
     count, daily = _demand(described.map(lambda part: part.select(_HISTORY)), history)
     window = settings.sessions.history_days
-    demand = tables.spark.sparkContext.broadcast({site: own.over(window) for site, own in daily.items()})
+    demand = tables.context.broadcast({site: own.over(window) for site, own in daily.items()})
     totals = {site: SESSION_WEIGHT * int(own.interest[own.keys == WHOLE_SITE, 0].sum()) for site, own in daily.items()}
     buckets = Buckets.sized(dict.fromkeys(windows, 0) | totals, tables.parallelism)
 

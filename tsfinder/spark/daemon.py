@@ -11,6 +11,9 @@ if __name__ == "__main__":
     for _entry in [entry for entry in sys.path_importer_cache if entry.endswith(_bundled)]:
         del sys.path_importer_cache[_entry]
 
+    # Imported before the workers are forked, these are imported once.
+    import pandas  # noqa: F401
+    import pyarrow.parquet  # noqa: F401
     from pyspark.daemon import manager
 
     manager()

@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from pyspark.sql import SparkSession
+from pyspark import SparkContext
 
 from tsfinder.schemas import Table
 from tsfinder.spark.data_files import DataFile
@@ -21,8 +21,8 @@ _ENGINE = "TS-Finder"
 class DeltaLog:
     """As it stands when this object is made."""
 
-    def __init__(self, spark: SparkSession, uri: str, table: Table) -> None:
-        context: Any = spark.sparkContext
+    def __init__(self, spark: SparkContext, uri: str, table: Table) -> None:
+        context: Any = spark
         self._uri, self._table, self._jvm = uri, table, context._jvm
         self._engine = self._class("defaults.engine.DefaultEngine").create(context._jsc.hadoopConfiguration())
         self._json = self._class("defaults.internal.json.JsonUtils")
@@ -77,7 +77,7 @@ def properties(table: Table) -> dict[str, str]:
     return {"delta.dataSkippingStatsColumns": ",".join(table.statistics)}
 
 
-def last_version(spark: SparkSession, uri: str) -> int | None:
+def last_version(spark: SparkContext, uri: str) -> int | None:
     """The last commit, or None if the table does not exist yet."""
     names = Folder(spark, f"{uri}/_delta_log").names(".json")
     return max((int(name[:20]) for name in names if name[:20].isdigit()), default=None)

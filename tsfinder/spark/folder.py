@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from pyspark.sql import SparkSession
+from pyspark import SparkContext
 
 
 class Folder:
-    def __init__(self, spark: SparkSession, uri: str) -> None:
-        context: Any = spark.sparkContext
+    def __init__(self, spark: SparkContext, uri: str) -> None:
+        context: Any = spark
         self._jvm = context._jvm
         self._new_path = self._jvm.org.apache.hadoop.fs.Path
         self._path = self._new_path(uri)

@@ -26,7 +26,7 @@ BUCKET_ROWS = 250_000
 """Requests that a task takes at once, in about 500 MB."""
 
 _SMALLEST_BUCKET = 25_000
-_PARCELS = "bucket int, parcel binary"
+_PARCELS = spark_schema(pa.schema({"bucket": pa.int32(), "parcel": pa.binary()}))
 
 
 @dataclass(frozen=True)
@@ -100,14 +100,16 @@ def paired(left: Parts, right: Parts, key: Numbering, buckets: Buckets) -> "RDD[
     return (parcels(left, 0) + parcels(right, 1)).partitionBy(len(buckets), int).mapPartitions(gather)
 
 
-def applied(parts: Parts, key: Numbering, buckets: Buckets, function: Callable[[pa.Table], bytes]) -> "RDD[bytes]":
+def applied(
+    spark: SparkSession, parts: Parts, key: Numbering, buckets: Buckets, function: Callable[[pa.Table], bytes]
+) -> "RDD[bytes]":
     """`function` of each bucket, as a grouped Arrow UDF."""
 
     def apply(group: pa.Table) -> pa.Table:
         result = function(unpacked(*(parcel.as_buffer() for parcel in group["parcel"])))
         return pa.table({"bucket": group["bucket"][:1], "parcel": [result]})
 
-    parcels = parts.flatMap(lambda part: buckets.parcels(part, key(part))).toDF(_PARCELS)  # type: ignore[type-var]
+    parcels = spark.createDataFrame(parts.flatMap(lambda part: buckets.parcels(part, key(part))), _PARCELS)
     grouped = parcels.repartitionById(len(buckets), "bucket").groupBy("bucket")
     return grouped.applyInArrow(apply, _PARCELS).rdd.map(lambda row: row.parcel)
 

@@ -5,8 +5,7 @@ from datetime import date
 from typing import Any
 
 import pyarrow as pa
-from pyspark import AccumulatorParam
-from pyspark.sql import SparkSession
+from pyspark import AccumulatorParam, SparkContext
 
 from tsfinder.config import Ingest
 from tsfinder.logs.ledger import Stretch, share_out
@@ -33,13 +32,12 @@ class _Latest(AccumulatorParam[Outcomes]):
 
 
 def survey(
-    spark: SparkSession,
+    context: SparkContext,
     files: Mapping[str, Sequence[LogFile]],
     settings: Mapping[str, Ingest],
     wanted: Mapping[str, dict[int, list[int]]],
 ) -> list[tuple[str, Survey | Skipped]]:
     """What each site's files hold."""
-    context = spark.sparkContext
     work = sorted(((site, file) for site, own in files.items() for file in own), key=lambda pair: -pair[1].size)
     tasks = max(1, min(len(work), 2 * context.defaultParallelism))
     marks = context.broadcast(wanted)
@@ -51,16 +49,16 @@ def survey(
 
 
 def requests(
-    spark: SparkSession, stretches: Sequence[Stretch], readings: Mapping[str, Reading]
+    context: SparkContext, stretches: Sequence[Stretch], readings: Mapping[str, Reading]
 ) -> tuple[Parts, Callable[[], Outcomes]]:
     """The rows, and a function that gives each stretch's outcome once they have been written."""
-    outcomes = spark.sparkContext.accumulator({}, _Latest())
-    rows = _read(spark, stretches, lambda run: readings[run[0].site].requests(run, outcomes.add))
+    outcomes = context.accumulator({}, _Latest())
+    rows = _read(context, stretches, lambda run: readings[run[0].site].requests(run, outcomes.add))
     return rows, lambda: outcomes.value
 
 
 def rejects(
-    spark: SparkSession,
+    context: SparkContext,
     stretches: Sequence[Stretch],
     readings: Mapping[str, Reading],
     outcomes: Outcomes,
@@ -68,13 +66,12 @@ def rejects(
 ) -> Parts:
     blocks = {key: outcome.rejected_blocks for key, outcome in outcomes.items()}
     troubled = [stretch for stretch in stretches if blocks[stretch.key]]
-    return _read(spark, troubled, lambda run: readings[run[0].site].rejects(run, blocks, newest.get(run[0].site)))
+    return _read(context, troubled, lambda run: readings[run[0].site].rejects(run, blocks, newest.get(run[0].site)))
 
 
 def _read(
-    spark: SparkSession, stretches: Sequence[Stretch], read: Callable[[list[Stretch]], Iterable[pa.Table]]
+    context: SparkContext, stretches: Sequence[Stretch], read: Callable[[list[Stretch]], Iterable[pa.Table]]
 ) -> Parts:
-    context = spark.sparkContext
     tasks = max(context.defaultParallelism, sum(stretch.size for stretch in stretches) // _BYTES_PER_TASK)
     shares = share_out(stretches, tasks)
     return context.parallelize(shares, len(shares) or 1).flatMap(iter).flatMap(read).filter(len)

@@ -15,7 +15,7 @@ _KEY = ("site", "session_id", "start")
 
 def verdicts(tables: Tables, due: Period, judge: Judge) -> Parts:
     """Features are scored where they are read, so that only scores are shuffled."""
-    shared = tables.spark.sparkContext.broadcast(judge)
+    shared = tables.context.broadcast(judge)
 
     def examine(features: pa.Table) -> pa.Table:
         found = shared.value.findings(features)

@@ -8,13 +8,15 @@ import psutil
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkConf, SparkContext
 from pyspark.java_gateway import launch_gateway
-from pyspark.sql import SparkSession
 
 from tsfinder import config
 from tsfinder.errors import UserError
 from tsfinder.spark.jars import DELTA_PACKAGE, check_java, delta_jars
 
 _GIB = 1 << 30
+
+# The JVM only passes bytes on, so what counts is how soon it starts.
+_JAVA_OPTIONS = "-XX:+UseParallelGC -XX:TieredStopAtLevel=1"
 
 _NEEDED = {
     "spark.sql.session.timeZone": "UTC",
@@ -37,6 +39,11 @@ _DEFAULTS = {
     # Delta runs the same few queries over and over: these let it reuse their compiled code.
     "spark.sql.codegen.cache.maxEntries": "2000",
     "spark.sql.artifact.isolation.enabled": "false",
+    "spark.shuffle.compress": "false",  # parcels are compressed already
+    # Tasks free and take large arrays all the time. Returned to the system at once, each page would fault again.
+    "spark.executorEnv.MIMALLOC_PURGE_DELAY": "2000",
+    "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(256 << 20),
 }
 
 
@@ -44,9 +51,13 @@ def submitted() -> bool:
     return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
-def start_spark(settings: config.Spark, log_file: Path) -> SparkSession:
-    """The running session if there is one. A JVM that is started here writes to `log_file`, not the terminal."""
-    if active := SparkSession.getActiveSession():
+def start_spark(settings: config.Spark, log_file: Path) -> SparkContext:
+    """The running context if there is one. A JVM that is started here writes to `log_file`, not the terminal.
+
+    A SparkSession takes three seconds more, and most stages need none.
+    """
+    if active := SparkContext._active_spark_context:
+        _check_delta()
         return active
     own = {key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in settings.conf.items()}
     if submitted():
@@ -63,12 +74,11 @@ def start_spark(settings: config.Spark, log_file: Path) -> SparkSession:
     extensions = {*filter(None, given.get("spark.sql.extensions", "").split(",")), _DELTA_EXTENSION}
     _check_delta()
     properties = _DEFAULTS | given | _NEEDED | {"spark.sql.extensions": ",".join(sorted(extensions))}
-    return SparkSession.builder.config(map=dict(properties)).getOrCreate()
+    return SparkContext(conf=SparkConf().setAll(list(properties.items())))
 
 
-def check_shared(spark: SparkSession, folder: Path) -> None:
+def check_shared(context: SparkContext, folder: Path) -> None:
     """Executors with disks of their own would each write part of a table, and the driver would commit none of it."""
-    context = spark.sparkContext
     if not _is_local(context.master or "local"):
         folder.mkdir(parents=True, exist_ok=True)
         tasks = context.defaultParallelism
@@ -77,7 +87,7 @@ def check_shared(spark: SparkSession, folder: Path) -> None:
 
 
 def stop_spark() -> None:
-    if active := SparkSession.getActiveSession():
+    if active := SparkContext._active_spark_context:
         active.stop()
 
 
@@ -89,9 +99,8 @@ def _launch(own: dict[str, str], settings: config.Spark, log_file: Path) -> dict
     properties = {
         # Beside the JVM, each task has a Python process of up to 1 GiB.
         "spark.master": f"local[{max(1, min(cores, memory // (2 * _GIB)))}]",
-        "spark.driver.memory": f"{max(1024, min(memory // 3, (2 + cores // 2) * _GIB) >> 20)}m",
-        # On a few cores the optimising compiler takes more time from the job than it gives back.
-        "spark.driver.defaultJavaOptions": "-XX:+UseParallelGC" + " -XX:TieredStopAtLevel=1" * (cores <= 4),
+        "spark.driver.memory": f"{max(1024, min(memory // 3, (1 + cores // 2) * _GIB) >> 20)}m",
+        "spark.driver.defaultJavaOptions": _JAVA_OPTIONS,
         "spark.ui.showConsoleProgress": "false",
     } | own
     class_path = [*jars, *filter(None, [own.get("spark.driver.extraClassPath")])]
@@ -119,12 +128,14 @@ def _is_local(master: str) -> bool:
 
 def _local_defaults(master: str) -> dict[str, str]:
     threads = master.partition("[")[2].rstrip("]").partition(",")[0] or "1"
+    count = threads if threads.isdigit() else str(os.cpu_count())
     return {
         "spark.ui.enabled": "false",
         "spark.sql.ui.explainMode": "simple",
         "spark.python.daemon.module": "tsfinder.spark.daemon",
+        "spark.python.factory.idleWorkerMaxPoolSize": count,  # every worker that is kept will import torch
         "spark.driver.host": "127.0.0.1",
-        "spark.sql.shuffle.partitions": threads if threads.isdigit() else str(os.cpu_count()),
+        "spark.sql.shuffle.partitions": count,
     }
 
 

@@ -1,6 +1,6 @@
 """Building sessions from requests, with one shuffle of the requests."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark import RDD
 
+from tsfinder.background import in_background
 from tsfinder.columns import decoded, holds
 from tsfinder.config import Settings
 from tsfinder.labels.describing import Describer
@@ -31,6 +32,7 @@ def described_sessions(
 
     A session that reaches out of a window is found among the stored ones, since nothing outside has changed.
     """
+    session = in_background(lambda: tables.spark)
     straddling = _straddling(tables, windows)
     spans = {
         site: [Window(pc.min(own["start"]).as_py(), pc.max(own["end"]).as_py())] for site, own in straddling.items()
@@ -39,7 +41,7 @@ def described_sessions(
     past = _whole_days(reach, settings.sessions.history_days)
     totals, votes = _overview(tables, windows, reach)
     askers = _askers(tables, past, settings)
-    describers = tables.spark.sparkContext.broadcast(
+    describers = tables.context.broadcast(
         {
             site: Describer(
                 settings.of_site(site).sessions, labeller, hosts.hosts_by_day(votes[site]), askers.get(site)
@@ -53,7 +55,7 @@ def described_sessions(
 
     requests = _requests(tables, windows, reach, straddling, settings)
     buckets = Buckets.sized(totals, tables.parallelism)
-    return applied(requests, lambda part: np.asarray(part["visitor"]), buckets, describe), past
+    return applied(session.result(), requests, lambda part: np.asarray(part["visitor"]), buckets, describe), past
 
 
 def _straddling(tables: Tables, windows: Windows) -> dict[str, pa.Table]:
@@ -83,7 +85,7 @@ def _overview(tables: Tables, windows: Windows, reach: Windows) -> tuple[dict[st
     totals, votes = dict.fromkeys(windows, 0), {site: hosts.Votes() for site in windows}
     for site, count, own in tables.scan(REQUESTS, hosts.COLUMNS, during(reach)).map(summarise).collect():
         totals[site] += count
-        Counter.update(votes[site], own)
+        votes[site].update(own)
     return totals, votes
 
 
@@ -104,7 +106,7 @@ def _requests(
     tables: Tables, windows: Windows, reach: Windows, straddling: dict[str, pa.Table], settings: Settings
 ) -> Parts:
     """Those inside the windows, and outside them those of the `straddling` sessions' visitors."""
-    shared = tables.spark.sparkContext.broadcast(straddling)
+    shared = tables.context.broadcast(straddling)
 
     def select(part: pa.Table) -> pa.Table:
         wanted = during(windows).holds(part)

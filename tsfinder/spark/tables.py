@@ -11,6 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 from delta import DeltaTable
+from pyspark import SparkContext
 from pyspark.sql import DataFrame, SparkSession
 
 from tsfinder.schemas import Table
@@ -30,18 +31,23 @@ _TASK_BYTES = 16 << 20
 class Tables:
     """No table feature is ever enabled, so that readers other than Spark open them."""
 
-    def __init__(self, spark: SparkSession, root: str) -> None:
-        self.spark, self._root = spark, root.rstrip("/")
+    def __init__(self, context: SparkContext, root: str, spark: SparkSession | None = None) -> None:
+        self.context, self._root, self._spark = context, root.rstrip("/"), spark
+
+    @property
+    def spark(self) -> SparkSession:
+        self._spark = self._spark or SparkSession.builder.getOrCreate()
+        return self._spark
 
     @property
     def parallelism(self) -> int:
-        return self.spark.sparkContext.defaultParallelism
+        return self.context.defaultParallelism
 
     def uri(self, table: Table) -> str:
         return f"{self._root}/{table.name}"
 
     def version(self, table: Table) -> int | None:
-        return last_version(self.spark, self.uri(table))
+        return last_version(self.context, self.uri(table))
 
     def read(self, table: Table) -> DataFrame:
         if self.version(table) is None:
@@ -61,7 +67,7 @@ class Tables:
         """For each site, at least as many rows as a scan would give."""
         if not (log := self._log(table)):
             counts = self.read(table).where(period.sql if period else "true").groupBy("site").count()
-            return Counter({site: count for site, count in counts.collect()})
+            return Counter({row.site: row["count"] for row in counts.collect()})
         return sum((Counter({file.site: file.rows}) for file in _meeting(log.files(), period)), Counter())
 
     def rows(self, table: Table) -> list[dict[str, Any]]:
@@ -75,7 +81,7 @@ class Tables:
 
     def write_rows(self, table: Table, rows: list[dict[str, Any]], replacing: Period | None = None) -> None:
         parcels = list(map(packed, by_site(pa.Table.from_pylist(rows, table.schema))))
-        self.write(table, self.spark.sparkContext.parallelize(parcels, 1).map(unpacked), replacing)
+        self.write(table, self.context.parallelize(parcels, 1).map(unpacked), replacing)
 
     def write(self, table: Table, parts: Parts, replacing: Period | None = None) -> None:
         """Adds the rows, and in the same commit removes those in `replacing`, where every new row must be."""
@@ -113,7 +119,7 @@ class Tables:
 
     def _log(self, table: Table) -> DeltaLog | None:
         """None where Arrow cannot be trusted with the files."""
-        log = DeltaLog(self.spark, self.uri(table), table) if self._root.startswith("file:") else None
+        log = DeltaLog(self.context, self.uri(table), table) if self._root.startswith("file:") else None
         return log if log and log.is_plain else None
 
     def _folder(self, table: Table) -> Path:
@@ -131,7 +137,7 @@ class Tables:
             for file, share in own:
                 yield from file.read(folder, table, columns, period, share)
 
-        return self.spark.sparkContext.parallelize([work[task::tasks] for task in range(tasks)], tasks).flatMap(read)
+        return self.context.parallelize([work[task::tasks] for task in range(tasks)], tasks).flatMap(read)
 
     def _write_files(self, views: Views, parts: Parts) -> list[tuple[str, DataFile]]:
         folders = {table.name: self._folder(table) for table in views}

@@ -54,16 +54,18 @@ def ingest(workspace: Workspace, files: Mapping[str, Sequence[LogFile]]) -> dict
 def _plan(
     workspace: Workspace, files: Mapping[str, Sequence[LogFile]], sources: list[dict[str, Any]]
 ) -> dict[str, Ingested]:
-    spark = workspace.tables.spark
+    tables = workspace.tables
     settings = {site: workspace.settings.of_site(site).ingest for site in files}
     ledgers = {
         site: Ledger(site, (r for r in sources if r["site"] == site), read_with(settings[site])) for site in files
     }
-    found = reading.survey(spark, files, settings, {site: ledger.wanted_marks() for site, ledger in ledgers.items()})
+    found = reading.survey(
+        tables.context, files, settings, {site: ledger.wanted_marks() for site, ledger in ledgers.items()}
+    )
     results = {}
     for site, ledger in ledgers.items():
         own = sorted((each for name, each in found if name == site), key=lambda each: each.name)
-        plan = ledger.plan((each for each in own if isinstance(each, Survey)), spark.sparkContext.defaultParallelism)
+        plan = ledger.plan((each for each in own if isinstance(each, Survey)), tables.parallelism)
         results[site] = Ingested(plan, [each for each in own if isinstance(each, Skipped)])
     return results
 
@@ -83,7 +85,7 @@ def _write(
     progress.open_batch = batch
     workspace.progress.save(progress)
 
-    requests, get_outcomes = reading.requests(tables.spark, stretches, readings)
+    requests, get_outcomes = reading.requests(tables.context, stretches, readings)
     tables.write(REQUESTS, requests)
     outcomes = get_outcomes()
     new = [readings[stretch.site].source_row(stretch, outcomes[stretch.key].tally) for stretch in stretches]
@@ -93,7 +95,7 @@ def _write(
     if any(row["rejects"] for row in new) or tables.version(REJECTS) is None:
         days = {site: own.days | results[site].total.days for site, own in sites.items()}
         newest = {site: recent_days(own, 1, None)[1] for site, own in days.items() if own}
-        tables.write(REJECTS, reading.rejects(tables.spark, stretches, readings, outcomes, newest))
+        tables.write(REJECTS, reading.rejects(tables.context, stretches, readings, outcomes, newest))
 
     gives_way_from = {(site, source): offset for site, source, offset in replaced}
     kept = []

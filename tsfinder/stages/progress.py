@@ -8,7 +8,7 @@ import json
 from datetime import date
 
 from pydantic import BaseModel
-from pyspark.sql import SparkSession
+from pyspark import SparkContext
 
 from tsfinder.errors import UserError
 from tsfinder.schemas import FORMAT_VERSION
@@ -90,9 +90,9 @@ class Progress(BaseModel):
 class ProgressFile:
     """Each save is a new numbered file, because not every file system can replace one atomically."""
 
-    def __init__(self, spark: SparkSession, tables_root: str) -> None:
+    def __init__(self, context: SparkContext, tables_root: str) -> None:
         self._root = tables_root
-        self._folder = Folder(spark, f"{tables_root.rstrip('/')}/_progress")
+        self._folder = Folder(context, f"{tables_root.rstrip('/')}/_progress")
 
     def load(self) -> Progress:
         names = self._folder.names(".json")

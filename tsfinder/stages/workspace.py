@@ -58,16 +58,16 @@ class Workspace:
         from tsfinder.spark.session import check_shared, start_spark
         from tsfinder.spark.tables import Tables
 
-        spark = start_spark(self.settings.spark, self.spark_log)
+        context = start_spark(self.settings.spark, self.spark_log)
         if self._tables_root.startswith("file:"):
-            check_shared(spark, Path(self._tables_root.removeprefix("file:")))
-        return Tables(spark, self._tables_root)
+            check_shared(context, Path(self._tables_root.removeprefix("file:")))
+        return Tables(context, self._tables_root)
 
     @cached_property
     def progress(self) -> "ProgressFile":
         from tsfinder.stages.progress import ProgressFile
 
-        return ProgressFile(self.tables.spark, self._tables_root)
+        return ProgressFile(self.tables.context, self._tables_root)
 
     @cached_property
     def store(self) -> "Store":

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -55,7 +56,7 @@ def _common(kind: str, inside: str) -> PatternFormat:
 class PlainCombined:
     """Combined lines with no escape, user name or extra field: nearly all of a usual log.
 
-    Checking their shape and splitting at quotes is ten times faster than capturing groups.
+    Checking their shape and cutting at quotes is ten times faster than capturing groups.
     """
 
     name = "combined"
@@ -65,18 +66,25 @@ class PlainCombined:
         plain = pc.match_substring_regex(lines, self._SHAPE)
         if not pc.any(plain).as_py():
             return
-        quoted = pc.split_pattern(lines.filter(plain), '"', max_splits=6)
-        front, request, response, referrer, agent = (pc.list_element(quoted, index) for index in (0, 1, 2, 3, 5))
-        client_and_time = pc.split_pattern(front, " - - [", max_splits=1)
-        columns = {
-            "client_ip": pc.list_element(client_and_time, 0),
-            "ts": pc.utf8_slice_codeunits(pc.list_element(client_and_time, 1), 0, -2),
-            "request": request,
-            "status": pc.utf8_slice_codeunits(response, 1, 4),
-            "bytes": pc.utf8_slice_codeunits(response, 5, -1),
-            "referrer": referrer,
-            "user_agent": agent,
+        text = lines if plain.false_count == 0 else lines.filter(plain)
+        starts = np.frombuffer(text.buffers()[1], np.int32)[text.offset : text.offset + len(text) + 1]
+        quotes = np.flatnonzero(np.frombuffer(text.buffers()[2], np.uint8, starts[-1]) == ord('"'))
+        first = np.searchsorted(quotes, starts[:-1])
+        request, response, referrer, _, agent, end = (quotes[first + index] for index in range(6))
+        client_end = starts[:-1] + np.asarray(pc.find_substring(text, " "))
+        spans = {
+            "client_ip": (starts[:-1], client_end),
+            "ts": (client_end + len(" - - ["), request - len("] ")),
+            "request": (request + 1, response),
+            "status": (response + 2, response + 5),
+            "bytes": (response + 6, referrer - 1),
+            "referrer": (referrer + 1, agent - 2),
+            "user_agent": (agent + 1, end),
         }
+        # Every field and every gap between two becomes a value of one array, over the lines' own bytes.
+        edges = np.stack([edge for span in spans.values() for edge in span], axis=1).astype(np.int32).ravel()
+        pieces = pa.StringArray.from_buffers(len(edges) - 1, pa.py_buffer(edges), text.buffers()[2])
+        columns = {name: pieces.take(np.arange(2 * n, len(edges), 2 * len(spans))) for n, name in enumerate(spans)}
         yield Fields(rows[flags(plain)], columns, frozenset(columns))
 
 
