@@ -16,13 +16,13 @@ time.tzset()
 
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
-    """One real session for the suite. Commands that run in this process find and use it."""
+    """One real Spark for the suite. Commands that run in this process find and use it."""
     from tsfinder.config import Spark
     from tsfinder.spark.session import start_spark
 
-    session = start_spark(Spark(), tmp_path_factory.mktemp("spark") / "spark.log")
-    yield session
-    session.stop()
+    context = start_spark(Spark(), tmp_path_factory.mktemp("spark") / "spark.log")
+    yield context
+    context.stop()
 
 
 @pytest.fixture

@@ -67,6 +67,11 @@ def decoded(table: pa.Table) -> pa.Table:
     return pa.table(list(plain), table.column_names)
 
 
+def with_columns(table: pa.Table, columns: dict[str, pa.Array]) -> pa.Table:
+    """Replaces those that it has, and adds the others."""
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)
+
+
 def constant(text: str, count: int) -> pa.Array:
     return pa.DictionaryArray.from_arrays(np.zeros(count, np.int32), [text])
 

@@ -190,6 +190,13 @@ class Verdicts(Section):
     """A folder of crawler operators' published address ranges. By default `ranges` in the workspace."""
 
 
+class Blocking(Section):
+    days: Positive = 7
+    """A block list rests on this many recent days, and a CrowdSec decision lasts as long."""
+    min_requests: Positive = 10
+    """An address that only behaviour convicts is listed once it has made this many requests in those days."""
+
+
 class Retention(Section):
     days: Positive | None = None
     """`expire` keeps this many days, the newest included. By default it keeps everything."""
@@ -212,6 +219,7 @@ class Settings(Section):
     training: Training = Training()
     federated: Federated = Federated()
     verdicts: Verdicts = Verdicts()
+    blocking: Blocking = Blocking()
     retention: Retention = Retention()
     sites: dict[str, Site] = {}
 
@@ -231,9 +239,11 @@ PAPER_PROFILE = {
 }
 
 
-def load_settings(file: Path | None = None, assignments: Sequence[str] = ()) -> Settings:
-    """Defaults, then the profile, then the TOML file, then each `section.key=value`."""
-    given = _read_toml(file) if file else {}
+def load_settings(
+    file: Path | None = None, assignments: Sequence[str] = (), sections: dict[str, Any] | None = None
+) -> Settings:
+    """Defaults, then the profile, then the TOML file, then `sections`, then each `section.key=value`."""
+    given = _merged(_read_toml(file) if file else {}, sections or {})
     for assignment in assignments:
         given = _merged(given, _assigned(assignment))
     try:

@@ -66,17 +66,17 @@ STEP_TRAITS = {"kind": 6, "method": 4, "status": 5, "origin": 4}
 
 _RINGS = {
     "address": "other visitors at its address",
-    "network": "other addresses in its /24 (for IPv6, /48)",
-    "region": "other networks in its /16 (for IPv6, /32)",
+    "network": "other addresses in its /24",
+    "region": "other networks in its /16",
 }
-_TARGETS = {"url": "method and URL", "path": "method and path"}
+_TARGETS = {"url": "URL", "path": "path"}
 
 CONTEXT_FEATURES = (
     Feature("visitor_sessions", "The visitor's sessions with a request for more than assets", "count"),
-    Feature("visitor_days", "Days with such a session", "count"),
+    Feature("visitor_days", "Days on which the visitor asked for more than assets", "count"),
     Feature("visitor_pages", "The visitor's requests, assets aside", "count"),
-    Feature("visitor_errors_share", "Those that failed", needs="status"),
-    Feature("visitor_followed_share", "Those that the site itself referred", needs="referrer"),
+    Feature("visitor_errors_share", "The visitor's requests that failed, assets aside", needs="status"),
+    Feature("visitor_followed_share", "The visitor's requests that the site referred, assets aside", needs="referrer"),
     Feature("visitor_assets", "The visitor's requests for assets", "count", evidence=True),
     Feature("visitor_rendered", "The visitor's sessions that rendered a page", "count", evidence=True),
     Feature("visitor_searched", "The visitor's sessions from a search engine", "count", "referrer", evidence=True),
@@ -86,21 +86,23 @@ CONTEXT_FEATURES = (
         for ring, who in _RINGS.items()
         for feature in (
             Feature(f"{ring}_sessions", f"Sessions of {who}", "count"),
-            Feature(f"{ring}_rendered_share", "Those that rendered a page"),
-            Feature(f"{ring}_searched_share", "Those that came from a search engine", needs="referrer"),
+            Feature(f"{ring}_rendered_share", f"Sessions of {who} that rendered a page"),
+            Feature(f"{ring}_searched_share", f"Sessions of {who} that came from a search", needs="referrer"),
         )
     ),
     *(
         feature
         for target, what in _TARGETS.items()
         for feature in (
-            Feature(f"{target}_sessions", f"Other visitors' sessions with its first {what}, assets aside", "count"),
-            Feature(f"{target}_rendered", "Those that rendered a page", "count"),
-            Feature(f"{target}_searched_share", "Those that came from a search engine", needs="referrer"),
+            Feature(f"{target}_sessions", f"Other visitors who asked for its first {what}", "count"),
+            Feature(f"{target}_rendered", f"Readers among the others who asked for its first {what}", "count"),
             Feature(
-                f"{target}_rendered_share", f"The share that rendered a page, as a mean over each {what} it asked for"
+                f"{target}_searched_share",
+                f"Searchers among the others who asked for its first {what}",
+                needs="referrer",
             ),
-            Feature(f"{target}_least_rendered_share", "The least of those shares"),
+            Feature(f"{target}_rendered_share", f"Readers among the others who asked for each {what}, on average"),
+            Feature(f"{target}_least_rendered_share", f"Readers among the others who asked for its least read {what}"),
         )
     ),
 )

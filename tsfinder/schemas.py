@@ -165,15 +165,36 @@ VERDICTS = Table(
             "identity": _TEXT,
             "campaign": _TEXT,
             "model_version": _INT,
+            "visitor": _LONG,
+            "bytes": _LONG,
+            "crawler_name": _TEXT,
+            "crawler_category": _TEXT,
         }
     ),
     _SESSION_STATISTICS,
 )
 
-# Sessions on their way to those two tables: before their context is known, and after.
+CORRECTIONS = Table(
+    # One row is a user's label for a visitor's sessions in a range of time. The highest `number` that applies wins.
+    "corrections",
+    pa.schema(
+        {
+            "site": _TEXT,
+            "number": _LONG,
+            "client_ip": _TEXT,
+            "user_agent": _TEXT,
+            "start": TIME,
+            "end": TIME,
+            "label": _TEXT,
+        }
+    ),
+    ("start", "end"),
+)
+
+# Sessions on their way to the sessions and features tables: before their context is known, and after.
 DESCRIBED_SESSION = pa.schema(
     [*SESSIONS.schema, ("own", OWN_FEATURES), ("stripped", OWN_FEATURES), ("path_names", pa.list_(_TEXT))]
 )
 FINISHED_SESSION = pa.schema([*SESSIONS.schema, ("features", pa.struct(list(FEATURES.schema)[len(_SESSION) :]))])
 
-TABLES = (SOURCES, REQUESTS, REJECTS, SESSIONS, FEATURES, VERDICTS)
+TABLES = (SOURCES, REQUESTS, REJECTS, SESSIONS, FEATURES, VERDICTS, CORRECTIONS)

@@ -22,11 +22,12 @@ def always(log_odds):
 def verdict(model, label="human", source="unlisted", site="a", half_blind=(), features=(), **allowed):
     row = {"site": site, "start": MONDAY, "label": label, "label_source": source}
     row |= {"client_ip": "192.0.2.1", "user_agent": "Our Monitor/1"}
-    features = pa.array(
+    features = pa.Table.from_pylist(
         [{"site": site, **dict.fromkeys(FEATURE_NAMES, 0.0), **dict(features), "gaps": [0.0], "steps": [0]}]
     )
-    sessions = pa.Table.from_pylist([row], SESSIONS.schema).append_column("features", features)
-    [judged] = Judge(model, 1, half_blind, Verdicts(**allowed)).verdicts(sessions).to_pylist()
+    sessions = pa.Table.from_pylist([row], SESSIONS.schema)
+    judge = Judge(model, 1, half_blind, Verdicts(**allowed))
+    [judged] = judge.verdicts(sessions, judge.findings(features)).to_pylist()
     return judged["verdict"], judged["basis"]
 
 

@@ -5,8 +5,8 @@ from tests.driving import line
 from tests.parsing import features_from, finished_from, sessions_from
 from tsfinder.feature_set import PAPER_FEATURES
 from tsfinder.resources import kind_of
+from tsfinder.sessions.hosts import own_hosts
 from tsfinder.sessions.requests import Requests
-from tsfinder.sessions.urls import own_hosts
 
 SITE = "https://site.example"
 

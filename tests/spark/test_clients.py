@@ -4,10 +4,9 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from tests.driving import MONDAY
-from tsfinder.config import load_settings
 from tsfinder.feature_set import FEATURE_NAMES
 from tsfinder.federated.client import Failure
-from tsfinder.federated.dataset import Client
+from tsfinder.federated.dataset import Client, Split
 from tsfinder.spark.clients import SparkClients
 
 
@@ -33,9 +32,8 @@ def test_a_client_that_raises_or_dies_fails_alone(spark):
         **dict.fromkeys(FEATURE_NAMES, 1.0),
     }
     rows = [{"site": "a", "session_id": str(number), "visitor": number, **common} for number in range(10)]
-    table = spark.createDataFrame(pa.Table.from_pylist(rows))
-    settings = load_settings(None, ["federated.clients_per_site=3"])
-    clients = SparkClients(table, settings, from_evidence=False)
+    parts = spark.parallelize([pa.Table.from_pylist(rows)])
+    clients = SparkClients(parts, {"a": Split(MONDAY, MONDAY)}, 3, from_evidence=False)
 
     answers = clients.run({Client("a", n): Task(fate) for n, fate in enumerate(["lives", "raises", "dies"])})
 

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from tsfinder.cli import evaluation, inspection, models, pipeline, results
+from tsfinder.cli import evaluation, exports, inspection, models, pipeline, results, visitors
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -16,7 +16,13 @@ def main() -> None:
     """
 
 
-for _command in (*pipeline.COMMANDS, inspection.inspect, evaluation.evaluate, *results.COMMANDS, *models.COMMANDS):
+for _command in (
+    *pipeline.COMMANDS,
+    *results.COMMANDS,
+    *visitors.COMMANDS,
+    *models.COMMANDS,
+    *(inspection.inspect, evaluation.evaluate, exports.export),
+):
     main.add_command(_command)
 
 

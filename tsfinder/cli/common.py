@@ -37,9 +37,11 @@ class Options:
         return Workspace(self.path, self.settings, create)
 
     @contextmanager
-    def writing(self, create: bool = False) -> Iterator["Workspace"]:
+    def writing(self, create: bool = False, spark: bool = True) -> Iterator["Workspace"]:
         workspace = self.open(create)
         with workspace.writing():
+            if spark:
+                workspace.start_spark()
             yield workspace
 
 
@@ -69,13 +71,11 @@ def _as_date(_context: click.Context, _option: click.Parameter, value: datetime 
     return value.date() if value else None
 
 
-as_of_option = click.option(
-    "--as-of",
-    type=click.DateTime(["%Y-%m-%d"]),
-    callback=_as_date,
-    metavar="DATE",
-    help="The last day that counts as recent. By default, each site's newest.",
-)
+def date_option(name: str, meaning: str) -> Callable[[Command], Command]:
+    return click.option(name, type=click.DateTime(["%Y-%m-%d"]), callback=_as_date, metavar="DATE", help=meaning)
+
+
+as_of_option = date_option("--as-of", "The last day that counts as recent. By default, each site's newest.")
 
 
 class _Handler(logging.Handler):

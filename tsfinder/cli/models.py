@@ -30,7 +30,7 @@ def list_versions(options: Options) -> None:
 @with_options
 def rollback(options: Options, to: int | None) -> None:
     """Make an earlier version the champion."""
-    with options.writing() as workspace:
+    with options.writing(spark=False) as workspace:
         from tsfinder.tracking.registry import Registry
 
         old, new = Registry(workspace.store).roll_back(to)

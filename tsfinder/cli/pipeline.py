@@ -9,7 +9,6 @@ import click
 
 from tsfinder.cli import printing
 from tsfinder.cli.common import Command, Options, as_of_option, with_options
-from tsfinder.errors import UserError
 from tsfinder.text import counted
 
 if TYPE_CHECKING:
@@ -25,25 +24,9 @@ def _with_input(command: Command) -> Command:
 def _find_input(
     options: Options, logs: tuple[str, ...], site: str | None, sites: str | None
 ) -> dict[str, list["LogFile"]]:
-    from tsfinder.logs.formats.custom import custom_formats
-    from tsfinder.logs.locations import find_files, find_sites
+    from tsfinder.stages.inputs import find_input
 
-    if bool(logs) == bool(sites) or (sites and site):
-        raise UserError("Give either log files, folders or globs, with an optional --site; or --sites DIR.")
-    places = (
-        {name: (folder,) for name, folder in find_sites(sites).items()}
-        if sites
-        else {"default" if site is None else site: logs}
-    )
-    for name in places:
-        if not name.strip() or not name.isprintable() or "/" in name or len(name) > 100:
-            raise UserError(f"{name!r} cannot name a site. Use up to 100 printable characters, without a slash.")
-        custom_formats(options.settings.of_site(name).ingest.log_format)  # a mistake in it shows before Spark starts
-    own = f"{options.path.expanduser().resolve()}/"  # a workspace inside the log folder is not a log
-    return {
-        name: sorted({file for place in where for file in find_files(place) if not file.uri.startswith(own)})
-        for name, where in places.items()
-    }
+    return find_input(logs, site, sites, options.settings, options.path)
 
 
 @click.command()
@@ -63,16 +46,14 @@ def _run(options: Options, files: dict[str, list["LogFile"]], as_of: date | None
 
     labeller = Labeller(options.settings.labels)
     with options.writing(create=True) as workspace:
-        from tsfinder.stages import features, ingest
+        from tsfinder.stages import features, ingest, report, score, train
 
+        workspace.store  # noqa: B018 - a new store takes as long to create as the JVM takes to start
         printing.ingested(ingest.ingest(workspace, files))
         features.build_features(workspace, labeller)
-        from tsfinder.stages import outputs, score, train
-
         printing.trained(train.train(workspace, as_of))
-        scored = score.score(workspace, as_of)
-        printing.scored(scored)
-        outputs.report(workspace, scored.traffic)
+        printing.scored(score.score(workspace, as_of))
+        report.report(workspace)
     printing.next_steps(options.path)
 
 
@@ -83,11 +64,11 @@ def demo(options: Options) -> None:
     from tsfinder.demo import write_sites
 
     folder = options.open(create=True).path / "generated-logs"
-    write_sites(folder)
+    write_sites(folder, botnet=True)
     click.echo("These logs are generated. They show how TS-Finder runs, not how accurate it is.\n")
-    from tsfinder.logs.locations import find_files, find_sites
+    from tsfinder.stages.inputs import find_input
 
-    _run(options, {site: find_files(place) for site, place in find_sites(str(folder)).items()}, None)
+    _run(options, find_input([], None, str(folder), options.settings, None), None)
 
 
 @click.command()

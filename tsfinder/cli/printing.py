@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 METRICS = {"precision": "Precision", "recall": "Recall", "f1": "F1", "auc": "AUC"}
 
 
-def say(line: str = "") -> None:
-    click.echo(printable(line))
+def say(line: str = "", bold: bool | None = None) -> None:
+    click.secho(printable(line), bold=bold)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1) -> None:
@@ -105,6 +105,8 @@ def next_steps(workspace: Path) -> None:
     option = "" if workspace == DEFAULT_WORKSPACE else f" --workspace {shlex.quote(str(workspace))}"
     say("Next:")
     say(f"  the report      {workspace / 'report.html'}")
+    say(f"  one visitor     tsfinder explain ADDRESS{option}")
+    say(f"  a block list    tsfinder export nginx --output crawlers.conf{option}")
     say(f"  every verdict   tsfinder export sessions --output sessions.csv{option}")
     say(f"  the training    tsfinder ui{option}")
 

@@ -1,6 +1,4 @@
-"""The commands that show or export what was found."""
-
-from pathlib import Path
+"""The report, and the commands that fetch what the stages need."""
 
 import click
 
@@ -14,26 +12,9 @@ from tsfinder.text import counted
 def report(options: Options) -> None:
     """Write the report, as one HTML file in the workspace."""
     with options.writing() as workspace:
-        from tsfinder.stages.outputs import report
+        from tsfinder.stages.report import report
 
         click.echo(f"Wrote {report(workspace)}")
-
-
-@click.command()
-@click.argument("kind", type=click.Choice(["sessions"]))
-@click.option(
-    "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help=".csv, .parquet or .jsonl"
-)
-@with_options
-def export(options: Options, kind: str, output: Path) -> None:
-    """Write every session with its score and verdict."""
-    from tsfinder.report.exports import check_target
-
-    check_target(output)
-    workspace = options.open()
-    from tsfinder.stages.outputs import export_sessions
-
-    click.echo(f"Wrote {counted(export_sessions(workspace, output), 'session')} to {output}")
 
 
 @click.command()
@@ -68,4 +49,4 @@ def refresh(options: Options, urls: tuple[str, ...]) -> None:
         raise UserError(f"{counted(len(failures), 'list')} could not be refreshed. {failures[0]}")
 
 
-COMMANDS = (report, export, ranges, jars)
+COMMANDS = (report, ranges, jars)

@@ -35,33 +35,37 @@ class _Hit:
     path: str
     referrer: str = "-"
     status: int = 200
+    method: str = "GET"
 
 
-def write_sites(folder: Path, days: int = 7, visits: int = 200) -> None:
-    """A folder for each site, with a combined-format file for each day."""
+_LOGIN = (_Hit(0, "/account/login"), *(_Hit(second, "/account/login", "-", 403, "POST") for second in (1, 2, 3)))
+
+
+def write_sites(folder: Path, days: int = 7, visits: int = 200, botnet: bool = False) -> None:
+    """A folder for each site, with a combined-format file for each day. A `botnet` finds the last site halfway."""
     for site in SITES:
         (folder / site).mkdir(parents=True, exist_ok=True)
         for day in (FIRST_DAY + timedelta(offset) for offset in range(days)):
-            (folder / site / f"access-{day}.log").write_text("".join(day_of_logs(site, day, visits)))
+            attacked = botnet and site == SITES[-1] and (day - FIRST_DAY).days >= days // 2
+            (folder / site / f"access-{day}.log").write_text("".join(day_of_logs(site, day, visits, attacked * visits)))
 
 
-def day_of_logs(site: str, day: date, visits: int) -> list[str]:
+def day_of_logs(site: str, day: date, visits: int, bots: int = 0) -> list[str]:
     """Lines in time order, the same for the same arguments. 3fff::/20 is reserved for documentation."""
     chance = random.Random(f"{site} {day}")
     midnight, lines = datetime.combine(day, time(), UTC), []
-    for _ in range(visits):
-        kind = chance.choices(("reader", "declared", "disguised"), (60, 36, 4))[0]
+    for number in range(visits + bots):
+        kind = chance.choices(("reader", "declared", "disguised"), (60, 36, 4))[0] if number < visits else "bot"
         agent = chance.choice(_CRAWLERS if kind == "declared" else _BROWSERS)
         address = f"3fff:{chance.randrange(1, 1 << 12):x}::{chance.randrange(1, 1 << 16):x}"
         start = chance.triangular(6, 23, 15) * 3600 if kind == "reader" else chance.uniform(0, 86400)
         hits = _reader(chance, f"https://{site}.example") if kind == "reader" else _crawler(chance, kind == "declared")
-        for hit in (hit for hit in hits if start + hit.seconds < 86400):
+        for hit in (hit for hit in (_LOGIN if kind == "bot" else hits) if start + hit.seconds < 86400):
             moment = midnight + timedelta(seconds=int(start + hit.seconds))
             response = f"{hit.status} {chance.randrange(500, 40_000) if hit.status == 200 else 0}"
             stamp = moment.strftime("%d/%b/%Y:%H:%M:%S %z")
-            lines.append(
-                (moment, f'{address} - - [{stamp}] "GET {hit.path} HTTP/1.1" {response} "{hit.referrer}" "{agent}"\n')
-            )
+            request = f"{hit.method} {hit.path} HTTP/1.1"
+            lines.append((moment, f'{address} - - [{stamp}] "{request}" {response} "{hit.referrer}" "{agent}"\n'))
     return [line for _, line in sorted(lines, key=lambda pair: pair[0])]
 
 

@@ -11,8 +11,8 @@ from tsfinder.evaluation.baselines import BoostedTrees, RateRules
 from tsfinder.federated.assessment import assess
 from tsfinder.federated.client import Clients, Task
 from tsfinder.federated.dataset import Client, Split
-from tsfinder.federated.rounds import gather, run_rounds, site_weights
-from tsfinder.federated.state import Snapshot, Standing, State
+from tsfinder.federated.rounds import fresh_start, gather, run_rounds, site_weights
+from tsfinder.federated.state import Standing, State
 from tsfinder.model.metrics import ScoreCounts
 from tsfinder.model.stored import Card, Model
 
@@ -112,10 +112,8 @@ class Bench:
 
     def _train(self, name: str, settings: Settings, clients: Clients, members: Sequence[Client]) -> tuple[Model, int]:
         """Every round is run, so that what is compared has taken the same number of steps."""
-        from tsfinder.model.fitting import initial_weights
-
         log.info("Training with seed %d: %s", settings.federated.seed, name)
-        start = Snapshot(initial_weights(settings.model, settings.federated.seed))
+        start = fresh_start(clients, members, settings)
         state = State(Standing(), start, start)
         for done in run_rounds(clients, members, settings.changed(federated={"patience": 0}), state):
             state = done.state

@@ -1,5 +1,6 @@
 """What a client does beside its data. Only weights and aggregate counts come back."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -44,6 +45,21 @@ class Update:
     """The global weights that the round began with, on the same."""
     gpu: str | None
     device: str
+    seconds: float = 0.0
+    """Of training itself."""
+
+
+@dataclass(frozen=True)
+class Initialise:
+    """A client makes the first weights, so that the aggregator never needs torch."""
+
+    network: config.Model
+    seed: int
+
+    def run(self, data: Dataset, split: Split, gpu: str | None) -> Weights:
+        from tsfinder.model.fitting import initial_weights
+
+        return initial_weights(self.network, self.seed)
 
 
 @dataclass(frozen=True)
@@ -74,8 +90,10 @@ class Train:
         learner.load(self.shared)
         shared = validate()
         learner.load(self.start)
+        began = time.perf_counter()
         loss = learner.fit(epochs, data.is_crawler, federated.batch_size, self.learning_rate, self.seed)
-        return Update(learner.weights, len(known), loss, validate(), shared, gpu, device)
+        seconds = time.perf_counter() - began
+        return Update(learner.weights, len(known), loss, validate(), shared, gpu, device, seconds)
 
 
 @dataclass(frozen=True)

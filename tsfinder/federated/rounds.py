@@ -10,7 +10,7 @@ import numpy as np
 from tsfinder.config import Federated, Settings
 from tsfinder.errors import UserError
 from tsfinder.federated.aggregation import byte_size, fault_in, mean, personalised
-from tsfinder.federated.client import Answer, Clients, Failure, Task, Train, Update
+from tsfinder.federated.client import Answer, Clients, Failure, Initialise, Task, Train, Update
 from tsfinder.federated.dataset import Client
 from tsfinder.federated.state import Snapshot, Standing, State
 from tsfinder.model.stored import Weights
@@ -23,6 +23,12 @@ class Round:
     learning_rate: float
     updates: dict[Client, Update]
     left_out: dict[Client, str]
+
+
+def fresh_start(clients: Clients, members: Sequence[Client], settings: Settings) -> Snapshot:
+    """Any client gives the same weights for a seed."""
+    tasks = dict.fromkeys(members[:2], Initialise(settings.model, settings.federated.seed))
+    return Snapshot(next(iter(gather(clients, tasks, settings.federated)[0].values())))
 
 
 def run_rounds(clients: Clients, members: Sequence[Client], settings: Settings, state: State) -> Iterator[Round]:

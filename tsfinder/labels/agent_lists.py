@@ -25,6 +25,11 @@ def list_versions() -> list[str]:
     return [version("crawler-user-agents"), version("counter-robots")]
 
 
+def categories() -> set[str]:
+    tags = {tag for entry in crawleruseragents.CRAWLER_USER_AGENTS_DATA for tag in entry.get("tags") or ()}
+    return {_CATEGORIES.get(tag, tag) for tag in tags} | {"http-library", "other"}
+
+
 @lru_cache(maxsize=200_000)
 def listed(agent: str) -> Label | None:
     """The crawler that a list takes this agent for. An agent that is logged as absent is "", which COUNTER lists."""

@@ -10,7 +10,7 @@ from tsfinder.labels.labeller import Labeller
 from tsfinder.labels.robots import Askers
 from tsfinder.schemas import DESCRIBED_SESSION
 from tsfinder.sessions import table
-from tsfinder.sessions.urls import bare_host
+from tsfinder.sessions.hosts import own_on
 
 
 @dataclass(frozen=True)
@@ -24,13 +24,10 @@ class Describer:
 
     def describe(self, requests: pa.Table) -> pa.Table:
         """DESCRIBED_SESSION rows, from all the requests of some visitors."""
-        given = frozenset(map(bare_host, self.settings.hosts))
         sessions = table.sessions_of(requests, self.settings)
         columns = table.describe(sessions) | self.labeller.of_sessions(sessions)
         if self.askers:
             columns |= self.askers.marked(pa.table(columns), self.settings.history_days)
-        columns |= table.features_of(
-            sessions, lambda day: given or self.inferred_hosts.get(day, frozenset()), self.settings.timezone
-        )
+        columns |= table.features_of(sessions, own_on(self.settings.hosts, self.inferred_hosts), self.settings.timezone)
         columns["campaign"] = pa.nulls(len(sessions.first), pa.string())
         return pa.table(columns).select(DESCRIBED_SESSION.names).cast(DESCRIBED_SESSION)

@@ -62,6 +62,10 @@ class Ranges:
         """Changes when any identity might."""
         return [(name, sorted(map(str, own.networks)), own.dates) for name, own in sorted(self._by_crawler.items())]
 
+    @property
+    def networks(self) -> list[Network]:
+        return list({network for own in self._by_crawler.values() for network in own.networks})
+
     def identities(self, sessions: Iterator[tuple[str | None, str | None, date]]) -> Iterator[str | None]:
         """For each crawler's name, address and day."""
         inside = lru_cache(None)(lambda key, address: within(address, list(self._by_crawler[key].networks)))

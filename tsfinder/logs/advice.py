@@ -17,7 +17,7 @@ MANY_REJECTS = 0.05
 FEW_ASSETS = 0.01
 ENOUGH_REQUESTS = 20
 
-_PRIVATE = [
+PRIVATE = [
     ipaddress.ip_network(network)
     for network in (
         *("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16"),
@@ -61,16 +61,16 @@ def about_site(tally: Tally) -> Iterator[str]:
             "almost no assets (styles, scripts, images) are logged, so a browser cannot be known by loading them. "
             "Turn on logging for static files, or add the logs of the CDN that serves them."
         )
-    if sign := _sign_of_proxy(tally):
+    if sign := sign_of_proxy(tally):
         yield f"the clients look like a proxy or CDN: {sign}. {_PROXY_CURE}"
 
 
-def _sign_of_proxy(tally: Tally) -> str | None:
+def sign_of_proxy(tally: Tally) -> str | None:
     if tally.forwarded_unused > tally.requests / 2:
         return "most requests carry X-Forwarded-For from an address that is not trusted"
     agents = len({agent for _, agent in tally.browsers})
     addresses = [address for address, _ in tally.browsers if as_ip(address)]
-    if sum(within(address, _PRIVATE) for address in addresses) > len(tally.browsers) / 2:
+    if sum(within(address, PRIVATE) for address in addresses) > len(tally.browsers) / 2:
         return "most browsers have a private address"
     # Readers come from all over. Through a CDN, many kinds of browser come from a handful of networks.
     networks = Counter(ipaddress.ip_network((a, 32 if ":" in a else 16), strict=False) for a in addresses)

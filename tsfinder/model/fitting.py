@@ -24,6 +24,7 @@ DIRECT_SHARE = 0.4
 
 _SCORING_BATCH = 8192
 _NORM_SAMPLE = 4096
+_PATH_POINTS = 16
 _FIELDS = ("referrer", "bytes", "status")
 
 
@@ -54,9 +55,9 @@ class Learner:
         self._network = Detector(settings).to(device)
         self._inputs, self._device = inputs, device
         features = features_for(settings)
-        self._features = torch.tensor(inputs.features[:, : len(features)], device=device)
-        self._gaps = torch.tensor(inputs.gaps[:, None], device=device)
-        self._steps = torch.tensor(inputs.steps, device=device)
+        self._features = torch.as_tensor(inputs.features[:, : len(features)], device=device)
+        self._gaps = torch.as_tensor(inputs.gaps[:, None], device=device)
+        self._steps = torch.as_tensor(inputs.steps, device=device)
         self._step_vectors = torch.tensor(STEP_VECTORS[:, : step_width(settings.profile) - 1], device=device)
         self._arrival = torch.tensor(
             [f.name in ARRIVAL_FEATURES and settings.profile == "default" for f in features], device=device
@@ -99,6 +100,19 @@ class Learner:
             logits = self._network(batch)
             odds[ordered] = (logits[:, 1] - logits[:, 0]).cpu().numpy()
         return odds[rows]
+
+    def attributions(self, row: int, others: Ints) -> Floats:
+        """How far each input of the head moves a row's log-odds from the mean of the `others`: integrated gradients."""
+        self._network.eval()
+        with torch.no_grad():
+            own, baselines = (
+                self._network.joined(b) for _, _, b in self._batches([np.array([row]), others], hide=False)
+            )
+        way = torch.linspace(0.5 / _PATH_POINTS, 1 - 0.5 / _PATH_POINTS, _PATH_POINTS, device=self._device)
+        points = (baselines + way[:, None, None] * (own - baselines)).requires_grad_()
+        logits = self._network.head(points.flatten(0, 1))
+        [slopes] = torch.autograd.grad((logits[:, 1] - logits[:, 0]).sum(), points)
+        return (slopes.mean(0) * (own - baselines)).mean(0).cpu().numpy()
 
     @torch.no_grad()
     def _measure_norms(self, rows: Ints) -> None:

@@ -59,9 +59,9 @@ class Inputs:
         columns = [_scaled(np.asarray(rows[feature.name].cast(pa.float64())), feature.unit) for feature in FEATURES]
         gaps, steps = (pc.list_slice(rows[name], 0, MAX_STEPS) for name in ("gaps", "steps"))
         return cls(
-            features=np.stack(columns, axis=1),
+            features=np.ascontiguousarray(np.array(columns).T),
             gaps=_scaled(np.asarray(pc.list_flatten(gaps), np.float64), "seconds"),
-            steps=np.asarray(pc.list_flatten(steps), np.int64),
+            steps=np.array(pc.list_flatten(steps), np.int64),
             lengths=np.asarray(pc.list_value_length(gaps), np.int64),
         )
 

@@ -84,7 +84,11 @@ class Detector(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """Logits, [B, 2]: human, then crawler."""
+        return self.head(self.joined(batch))
+
+    def joined(self, batch: Batch) -> Tensor:
+        """What the head reads: the features, then the temporal outputs."""
         halves = [] if self.parts == "temporal" else [batch.features_BF]
         if self.parts != "residual":
             halves.append(self.temporal(batch))
-        return self.head(torch.cat(halves, dim=1))
+        return torch.cat(halves, dim=1)

@@ -1,15 +1,18 @@
 """Campaigns, in plain words."""
 
-from typing import Any
+from datetime import date
 
-from tsfinder.text import counted, shortened
+from tsfinder.report.overview import Campaign
+from tsfinder.text import counted
 
 
-def describe_campaign(row: dict[str, Any]) -> str:
-    """From a row with `campaign`, `addresses`, `agents`, `sessions`, `start` and `end`."""
-    first, last = row["start"].date(), row["end"].date()
+def describe_campaign(campaign: Campaign) -> str:
+    days = campaign.daily_sessions
     return (
-        f"{row['addresses']:,} address{'' if row['addresses'] == 1 else 'es'} with {counted(row['agents'], 'agent')} "
-        f"sent {shortened(row['campaign'], 70)} and loaded no assets, in {counted(row['sessions'], 'session')} "
-        + (f"on {first}" if first == last else f"from {first} to {last}")
+        f"{counted(campaign.addresses, 'address')} with {counted(len(campaign.agents), 'agent')} made "
+        f"{counted(campaign.requests, 'request')} in {counted(days.total(), 'session')} {span(min(days), max(days))}"
     )
+
+
+def span(first: date, last: date) -> str:
+    return f"on {first}" if first == last else f"from {first} to {last}"

@@ -6,16 +6,16 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 
-from tsfinder.columns import Floats
+from tsfinder.columns import Bools, Floats
 from tsfinder.feature_set import FEATURE_NAMES, FEATURES
 from tsfinder.report.traffic import GROUPS, Traffic
 
 
-def moments(features: pa.Table) -> Floats:
+def moments(features: pa.Table, rows: Bools) -> Floats:
     """[3, F]: each feature's count, sum and sum of squares. All but shares are log(1 + x), as the model takes them."""
-    columns = []
+    columns, mask = [], pa.array(rows)
     for feature in FEATURES:
-        values = np.asarray(features[feature.name].drop_null())
+        values = np.asarray(features[feature.name].filter(mask).drop_null())
         values = values if feature.unit == "share" else np.log1p(values)
         columns.append((len(values), values.sum(), values @ values))
     return np.array(columns).T

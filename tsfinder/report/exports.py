@@ -1,6 +1,8 @@
-"""Writing sessions to a file, in the format that its extension names."""
+"""Writing rows to a file, in the format that its extension names."""
 
+import re
 from collections.abc import Callable, Iterable
+from datetime import timedelta, timezone
 from pathlib import Path
 
 import orjson
@@ -12,10 +14,10 @@ import pyarrow.parquet
 from tsfinder.columns import map_distinct
 from tsfinder.errors import UserError
 from tsfinder.files import replacing
-from tsfinder.schemas import SESSIONS, VERDICTS
+from tsfinder.schemas import REQUESTS, VERDICTS
 from tsfinder.text import printable
 
-_BOTH = pa.unify_schemas([SESSIONS.schema, VERDICTS.schema])
+_BOTH = pa.unify_schemas([REQUESTS.schema, VERDICTS.schema])
 SESSION_COLUMNS = pa.schema(
     _BOTH.field(name)
     for name in (
@@ -23,42 +25,51 @@ SESSION_COLUMNS = pa.schema(
         *("crawler_name", "crawler_category", "campaign", "bytes", "model_version", "session_id"),
     )
 )
+REQUEST_COLUMNS = pa.schema(
+    _BOTH.field(name)
+    for name in (
+        *("site", "ts", "utc_offset", "client_ip", "host", "method", "path", "query", "protocol", "status", "bytes"),
+        *("referrer", "user_agent", "verdict", "session_id"),
+    )
+)
 
 Batches = Iterable[pa.RecordBatch]
 
-
-def check_target(file: Path) -> None:
-    if file.suffix.lower() not in _WRITERS:
-        raise UserError(f"Cannot tell a format from {file.name}. End the name in {', '.join(_WRITERS)}.")
-    if not file.parent.is_dir():
-        raise UserError(f"The folder {file.parent} does not exist.")
+_MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()  # noqa: SIM905 - whatever the locale
+_UNSAFE_IN_A_LOG = re.compile(rb'[^ -~]|["\\]')
 
 
-def write_sessions(batches: Batches, file: Path) -> int:
+def check_format(file: Path, kind: str) -> None:
+    known = [suffix for suffix in _WRITERS if suffix != ".log" or kind == "requests"]
+    if file.suffix.lower() not in known:
+        raise UserError(f"Cannot tell a format from {file.name}. End the name in {', '.join(known)}.")
+
+
+def write_rows(parts: Iterable[pa.Table], schema: pa.Schema, file: Path) -> int:
     """Replaces the file at once, and returns the number of rows."""
     rows = 0
 
-    def counting() -> Batches:
+    def batches() -> Batches:
         nonlocal rows
-        for batch in batches:
-            rows += len(batch)
-            yield batch
+        for part in parts:
+            rows += len(part)
+            yield from part.select(schema.names).cast(schema).to_batches(50_000)
 
     with replacing(file) as draft:
-        _WRITERS[file.suffix.lower()](counting(), draft)
+        _WRITERS[file.suffix.lower()](batches(), schema, draft)
     return rows
 
 
-def _csv(batches: Batches, file: Path) -> None:
+def _csv(batches: Batches, schema: pa.Schema, file: Path) -> None:
     def cells(column: pa.Array) -> pa.Array:
         if pa.types.is_timestamp(column.type):
             return pc.replace_substring(pc.strftime(column, "%Y-%m-%dT%H:%M:%SZ"), ".000000Z", "Z")
         return map_distinct(column, _inert, pa.string()) if pa.types.is_string(column.type) else column
 
     def rows(batch: pa.RecordBatch) -> pa.RecordBatch:
-        return pa.record_batch([cells(column) for column in batch.columns], SESSION_COLUMNS.names)
+        return pa.record_batch([cells(column) for column in batch.columns], schema.names)
 
-    with pyarrow.csv.CSVWriter(str(file), rows(pa.RecordBatch.from_pylist([], SESSION_COLUMNS)).schema) as writer:
+    with pyarrow.csv.CSVWriter(str(file), rows(pa.RecordBatch.from_pylist([], schema)).schema) as writer:
         for batch in batches:
             writer.write_batch(rows(batch))
 
@@ -70,16 +81,38 @@ def _inert(text: str | None) -> str | None:
     return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + printable(text)
 
 
-def _json_lines(batches: Batches, file: Path) -> None:
+def _json_lines(batches: Batches, schema: pa.Schema, file: Path) -> None:
     with file.open("wb") as lines:
         for batch in batches:
             lines.writelines(orjson.dumps(row, option=orjson.OPT_UTC_Z) + b"\n" for row in batch.to_pylist())
 
 
-def _parquet(batches: Batches, file: Path) -> None:
-    with pyarrow.parquet.ParquetWriter(file, SESSION_COLUMNS) as writer:
+def _parquet(batches: Batches, schema: pa.Schema, file: Path) -> None:
+    with pyarrow.parquet.ParquetWriter(file, schema) as writer:
         for batch in batches:
             writer.write_batch(batch)
 
 
-_WRITERS: dict[str, Callable[[Batches, Path], None]] = {".csv": _csv, ".parquet": _parquet, ".jsonl": _json_lines}
+def _combined(batches: Batches, schema: pa.Schema, file: Path) -> None:
+    """Escaped as nginx does it."""
+
+    def escaped(text: str | None) -> str:
+        return _UNSAFE_IN_A_LOG.sub(lambda match: b"\\x%02X" % match[0][0], (text or "-").encode()).decode()
+
+    with file.open("w") as lines:
+        for row in (row for batch in batches for row in batch.to_pylist()):
+            time = row["ts"].astimezone(timezone(timedelta(seconds=row["utc_offset"])))
+            url = "?".join(filter(None, (row["path"], row["query"])))
+            request = " ".join(filter(None, (row["method"], url, row["protocol"])))
+            stamp = f"{time:%d}/{_MONTHS[time.month - 1]}/{time:%Y:%H:%M:%S %z}"
+            response = f"{row['status'] or 0:03} {row['bytes'] or 0}"
+            headers = f'"{escaped(row["referrer"])}" "{escaped(row["user_agent"])}"'
+            lines.write(f'{row["client_ip"] or "-"} - - [{stamp}] "{escaped(request)}" {response} {headers}\n')
+
+
+_WRITERS: dict[str, Callable[[Batches, pa.Schema, Path], None]] = {
+    ".csv": _csv,
+    ".parquet": _parquet,
+    ".jsonl": _json_lines,
+    ".log": _combined,
+}

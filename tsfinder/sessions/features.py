@@ -57,7 +57,7 @@ def _timing(sessions: Sessions, gaps: Floats) -> dict[str, Floats]:
 def _conditions(each: Requests, timezone: str) -> dict[str, Bools]:
     """For each feature that is a share of requests, the requests that count."""
     requests, kind = each.sessions.requests, each.kind.clip(max=KINDS.index("other"))
-    day, second = np.divmod(_local_seconds(requests, timezone), 86400)
+    day, second = np.divmod(local_seconds(requests, timezone), 86400)
     hour = second // 3600
     return {
         **{f"{name}_share": kind == index for index, name in enumerate(KINDS)},
@@ -77,7 +77,7 @@ def _conditions(each: Requests, timezone: str) -> dict[str, Bools]:
     }
 
 
-def _local_seconds(requests: pa.Table, timezone: str) -> Ints:
+def local_seconds(requests: pa.Table, timezone: str) -> Ints:
     offset = np.asarray(requests["utc_offset"])
     as_logged = np.asarray(requests["ts"].cast(pa.int64())) // 1_000_000 + offset
     if timezone == "UTC":

@@ -1,7 +1,7 @@
 """Inferring a site's own host names from its referrers."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 
 import numpy as np
@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from tsfinder.columns import distinct_rows, factorised, flags, holds
 from tsfinder.resources import EXTENSIONS, ROBOTS_TXT
-from tsfinder.sessions.urls import is_search_engine, split_referrer
+from tsfinder.sessions.trees import HostsOn
+from tsfinder.sessions.urls import bare_host, is_search_engine, split_referrer
 
 COLUMNS = ("date", "path", "status", "referrer")
 
@@ -47,6 +48,12 @@ def hosts_by_day(votes: Votes) -> dict[date, frozenset[str]]:
     for (day, style, host), count in votes.items():
         days[day][style][host] = count
     return {day: own_hosts(own[True], own[False]) for day, own in days.items()}
+
+
+def own_on(given: Iterable[str], inferred: Mapping[date, frozenset[str]]) -> HostsOn:
+    """The `given` hosts if there are any, else each day's inferred ones."""
+    bare = frozenset(map(bare_host, given))
+    return lambda day: bare or inferred.get(day, frozenset())
 
 
 def own_hosts(styles: Mapping[str, int], links: Mapping[str, int]) -> frozenset[str]:

@@ -57,3 +57,19 @@ def split_sessions(requests: pa.Table, gap_seconds: float) -> Sessions:
     opens = np.ones(len(order), bool)
     opens[1:] = (visitor[1:] != visitor[:-1]) | (np.diff(micros) > gap_seconds * 1e6)
     return Sessions(requests.take(order).combine_chunks(), opens)
+
+
+def find_sessions(requests: pa.Table, sessions: pa.Table) -> Ints:
+    """For each request the row of its session, or -1. Both are of one site, with `visitor`."""
+
+    def column(table: pa.Table, name: str) -> Ints:
+        return np.asarray(table[name].cast(pa.int64()))
+
+    count, asker, time = len(sessions), column(requests, "visitor"), column(requests, "ts")
+    visitor, end = column(sessions, "visitor"), column(sessions, "end")
+    # The sort is stable, so a session comes before its first request.
+    order = np.lexsort((np.concatenate([column(sessions, "start"), time]), np.concatenate([visitor, asker])))
+    latest = np.empty_like(order)
+    latest[order] = order[np.maximum.accumulate(np.where(order < count, np.arange(len(order)), 0))]
+    row = latest[count:].clip(max=count - 1)
+    return np.where((latest[count:] < count) & (visitor[row] == asker) & (time <= end[row]), row, -1)

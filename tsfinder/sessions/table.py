@@ -29,9 +29,9 @@ def feature_hash(settings: config.Sessions) -> str:
     return config.digest(feature_set.REVISION, feature_set.FEATURE_NAMES, meaning)
 
 
-def with_visitor(requests: pa.Table, settings: config.Sessions) -> pa.Table:
-    """Adds `visitor`, a hash of what tells visitors apart."""
-    keys = ["client_ip"] if settings.visitor == "address" else ["client_ip", "user_agent"]
+def with_visitor(requests: pa.Table, told_apart_by: str) -> pa.Table:
+    """Adds `visitor`, a hash of what the setting of that name says."""
+    keys = ["client_ip"] if told_apart_by == "address" else ["client_ip", "user_agent"]
     visitors, codes = distinct_rows(requests.select(keys))
     names = pc.binary_join_element_wise(*visitors.columns, " ", null_handling="replace").cast(pa.binary())
     hashes = np.array([xxhash.xxh64_intdigest(name, 42) for name in names.to_pylist()], np.uint64)

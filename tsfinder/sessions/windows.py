@@ -33,6 +33,16 @@ def affected_by(days: Iterable[date], gap: timedelta, days_after: int) -> list[W
     return merged(Window(midnight(day) - gap, midnight(day) + DAY * (1 + days_after) + gap) for day in days)
 
 
+def whole_days(windows: Windows, days_before: int = 0) -> Windows:
+    return {
+        site: merged(
+            Window(midnight(w.start.date()) - days_before * DAY, midnight(w.end.date()) + DAY - DAY.resolution)
+            for w in own
+        )
+        for site, own in windows.items()
+    }
+
+
 def merged(windows: Iterable[Window]) -> list[Window]:
     joined: list[Window] = []
     for window in sorted(windows, key=lambda window: window.start):

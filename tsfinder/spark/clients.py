@@ -1,6 +1,7 @@
 """Running the federation's clients as Spark tasks. Their sessions stay on the executors."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,11 @@ class SparkClients:
                 return dict.fromkeys(tasks, Failure(failures.explain(error)))
         # A process that dies takes the whole job with it. One job each shows whose it was.
         return {client: self.run({client: task})[client] for client, task in tasks.items()}
+
+    def warm_up(self) -> None:
+        """Has every worker import torch at once, and not one after another as the rounds reach them."""
+        tasks = self._context.defaultParallelism
+        self._context.parallelize(range(tasks), tasks).foreach(lambda _: import_module("tsfinder.model.fitting"))  # type: ignore[arg-type]
 
     def close(self) -> None:
         self._packed.unpersist()

@@ -13,7 +13,7 @@ from tsfinder.labels.finishing import with_context
 from tsfinder.schemas import SESSIONS
 from tsfinder.sessions.history import WHOLE_SITE, Demand
 from tsfinder.sessions.windows import Windows
-from tsfinder.spark.parts import Buckets, Parts, shuffled, site_of
+from tsfinder.spark.parts import Buckets, Parts, has_rows, shuffled, site_of
 from tsfinder.spark.predicates import Period, starting
 from tsfinder.spark.tables import Tables
 
@@ -38,7 +38,7 @@ def add_context(
             .cast(pa.schema(map(SESSIONS.schema.field, _HISTORY)))
         )
 
-    history = tables.scan(SESSIONS, [*_HISTORY, "end"], starting(past)).map(as_history).filter(len)
+    history = tables.scan(SESSIONS, [*_HISTORY, "end"], starting(past)).map(as_history).filter(has_rows)
     count, daily = _demand(described.map(lambda part: part.select(_HISTORY)), history)
     window = settings.sessions.history_days
     demand = tables.context.broadcast({site: own.over(window) for site, own in daily.items()})
@@ -66,7 +66,7 @@ def _demand(new: Parts, history: Parts) -> tuple[int, dict[str, Demand]]:
         traced = _traced(part)
         return site_of(part), len(part), Demand.of(traced, has_unlisted_agent(traced)) if len(traced) else None
 
-    fresh, by_site = new.map(summarise).collect(), defaultdict(list)
+    fresh, by_site = new.map(summarise).collect(), defaultdict[str, list[Demand]](list)
     for site, _, demand in (*fresh, *history.map(summarise).collect()):
         by_site[site] += [demand] if demand else []
     return sum(count for _, count, _ in fresh), {site: Demand.merged(own) for site, own in by_site.items() if own}

@@ -1,6 +1,5 @@
 """Features with labels: the rows that clients are made of."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
@@ -8,16 +7,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tsfinder.columns import Floats, Ints, constant, decoded, flags
-from tsfinder.config import Settings
+from tsfinder.columns import Floats, constant, decoded, flags, with_columns
+from tsfinder.config import Settings, Training
 from tsfinder.federated.dataset import Split
+from tsfinder.labels.corrections import Corrections
 from tsfinder.labels.label import AGENT_LISTS, CRAWLER, HUMAN, OVERRIDE, ROBOTS_TXT
-from tsfinder.schemas import FEATURES, SESSIONS
+from tsfinder.schemas import CORRECTIONS, FEATURES, SESSIONS, TIME
 from tsfinder.sessions.windows import Windows
 from tsfinder.spark.contextualizing import SESSION_WEIGHT
-from tsfinder.spark.parts import Buckets, Parts, by_start, matching, paired, shuffled, site_of
+from tsfinder.spark.parts import Buckets, Parts, by_start, has_rows, matching, paired, shuffled, site_of
 from tsfinder.spark.predicates import starting
 from tsfinder.spark.tables import Tables
+from tsfinder.spark.timelines import Timeline, seconds_of, timelines
 
 POOL = "pooled"
 POOL_SPLIT = Split(datetime.fromtimestamp(1, UTC), datetime.fromtimestamp(1, UTC))
@@ -30,12 +31,19 @@ def labelled_rows(
 ) -> tuple[Parts, dict[str, Split]]:
     """Each site's rows, sampled down to `training.max_sessions` for each client; and where its periods end."""
     period = starting(windows)
-    labels = tables.scan(SESSIONS, ["session_id", *_LABELS, "trace"], period).map(_with_features)
+    corrections = Corrections([] if by_lists else tables.rows(CORRECTIONS))
+    labels = tables.scan(SESSIONS, ["session_id", *_LABELS, "trace", *corrections.columns], period).map(_with_features)
+    labels = labels.map(
+        lambda part: corrections.applied(part).append_column("corrected", pa.array(corrections.cover(part)))
+    )
     if by_lists:
         buckets = Buckets.sized(tables.sizes(SESSIONS, period), tables.parallelism)
         labels = shuffled([labels], lambda part: np.asarray(part["visitor"]), buckets).map(_by_lists)
-    labels = labels.map(lambda part: part.filter(pc.field("label").is_valid() & pc.field("has_features"))).filter(len)
-    splits, sizes = _splits(labels, settings)
+    labels = labels.map(lambda part: part.filter(pc.field("label").is_valid() & pc.field("has_features"))).filter(
+        has_rows
+    )
+    lines = timelines(labels, "start")
+    sizes = {site: own.rows for site, own in lines.items()}
     most = settings.training.max_sessions * settings.federated.clients_per_site
 
     def sampled(part: pa.Table) -> pa.Table:
@@ -46,25 +54,26 @@ def labelled_rows(
         own, features = pair
         assert features is not None
         rows = decoded(matching(own, features))
-        return pa.table([*rows.columns, *(own[name] for name in _LABELS)], [*rows.column_names, *_LABELS])
+        # A correction is there to be learned from, so it never falls into the periods that are held out.
+        start = pc.if_else(own["corrected"], pa.scalar(POOL_SPLIT.train_until, TIME), rows["start"])
+        return with_columns(rows, {"start": start} | {name: own[name] for name in _LABELS})
 
-    features = tables.scan(FEATURES, FEATURES.schema.names, period).map(sampled).filter(len)
+    features = tables.scan(FEATURES, FEATURES.schema.names, period).map(sampled).filter(has_rows)
     stored = tables.sizes(FEATURES, period)
     weights = {site: int(SESSION_WEIGHT * stored[site] * min(1, most / size)) for site, size in sizes.items()}
-    pairs = paired(labels.map(sampled).filter(len), features, by_start, Buckets.sized(weights, tables.parallelism))
-    return pairs.map(join), splits
+    pairs = paired(labels.map(sampled).filter(has_rows), features, by_start, Buckets.sized(weights, tables.parallelism))
+    return pairs.map(join), {site: _split(own, settings.training) for site, own in lines.items()}
 
 
 def pooled(rows: Parts, splits: Mapping[str, Split]) -> Parts:
     """Every site's training sessions as those of the site POOL, to be split by POOL_SPLIT."""
 
     def pool(part: pa.Table) -> pa.Table:
-        part = part.filter(_seconds(part) <= splits[site_of(part)].train_until.timestamp())
-        start = pa.repeat(pa.scalar(POOL_SPLIT.train_until, part["start"].type), len(part))
-        part = part.drop_columns(["site", "start"])
-        return part.append_column("site", constant(POOL, len(start))).append_column("start", start)
+        part = part.filter(seconds_of(part, "start") <= splits[site_of(part)].train_until.timestamp())
+        start = pa.repeat(pa.scalar(POOL_SPLIT.train_until, TIME), len(part))
+        return with_columns(part, {"site": constant(POOL, len(part)), "start": start})
 
-    return rows.filter(lambda part: site_of(part) in splits).map(pool).filter(len)
+    return rows.filter(lambda part: site_of(part) in splits).map(pool).filter(has_rows)
 
 
 def _with_features(sessions: pa.Table) -> pa.Table:
@@ -77,27 +86,12 @@ def _by_lists(sessions: pa.Table) -> pa.Table:
     asked = np.isin(visitor, visitor[flags(pc.equal(source, ROBOTS_TXT))])
     cases = flags(pc.equal(source, OVERRIDE)), flags(pc.is_in(source, pa.array(AGENT_LISTS))) | asked, source.is_valid()
     label = pc.case_when(pc.make_struct(*cases), sessions["label"], CRAWLER, HUMAN)
-    return sessions.drop_columns("label").append_column("label", label)
+    return with_columns(sessions, {"label": label})
 
 
-def _splits(labels: Parts, settings: Settings) -> tuple[dict[str, Split], dict[str, int]]:
-    """From each site's sessions by second."""
-    by_site = defaultdict(list)
-    for site, own in labels.map(lambda part: (site_of(part), np.unique(_seconds(part), return_counts=True))).collect():
-        by_site[site].append(own)
-    training, splits, sizes = settings.training, {}, {}
-    shares = np.array([1 - training.test_share - training.validation_share, 1 - training.test_share])
-    for site, own in sorted(by_site.items()):
-        seconds, counts = np.concatenate(own, axis=1)
-        order = np.argsort(seconds)
-        sizes[site] = int(counts.sum())
-        cuts = seconds[order][np.searchsorted(np.cumsum(counts[order]), shares * (sizes[site] - 1), "right")]
-        splits[site] = Split(*(datetime.fromtimestamp(cut, UTC) for cut in cuts.tolist()))
-    return splits, sizes
-
-
-def _seconds(sessions: pa.Table) -> Ints:
-    return np.asarray(sessions["start"].cast(pa.int64())) // 1_000_000
+def _split(timeline: Timeline, training: Training) -> Split:
+    cuts = timeline.at(np.array([1 - training.test_share - training.validation_share, 1 - training.test_share]))
+    return Split(*(datetime.fromtimestamp(cut, UTC) for cut in cuts.tolist()))
 
 
 def _lots(session_ids: pa.ChunkedArray) -> Floats:

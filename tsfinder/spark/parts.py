@@ -56,6 +56,10 @@ def site_of(part: pa.Table) -> str:
     return part["site"][0].as_py()
 
 
+def has_rows(part: pa.Table) -> bool:
+    return len(part) > 0
+
+
 def by_site(rows: pa.Table) -> Iterator[pa.Table]:
     return (part for _, part in split_by(rows, distinct(rows["site"])[1]))
 
@@ -119,7 +123,7 @@ def kept(parcels: "RDD[bytes]") -> Iterator[Parts]:
     """Their parts, which are computed only once while the block runs."""
     parcels.persist(StorageLevel.DISK_ONLY)
     try:
-        yield parcels.map(unpacked).filter(len)
+        yield parcels.map(unpacked).filter(has_rows)
     finally:
         parcels.unpersist()
 

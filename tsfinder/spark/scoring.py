@@ -4,6 +4,7 @@ import pyarrow as pa
 
 from tsfinder.columns import decoded
 from tsfinder.feature_set import FEATURE_NAMES
+from tsfinder.labels.corrections import Corrections
 from tsfinder.model.verdicts import FINDINGS, SESSION_COLUMNS, Judge
 from tsfinder.schemas import FEATURES, SESSIONS
 from tsfinder.spark.parts import Buckets, Parts, by_start, matching, paired
@@ -13,7 +14,7 @@ from tsfinder.spark.tables import Tables
 _KEY = ("site", "session_id", "start")
 
 
-def verdicts(tables: Tables, due: Period, judge: Judge) -> Parts:
+def verdicts(tables: Tables, due: Period, judge: Judge, corrections: Corrections) -> Parts:
     """Features are scored where they are read, so that only scores are shuffled."""
     shared = tables.context.broadcast(judge)
 
@@ -24,7 +25,9 @@ def verdicts(tables: Tables, due: Period, judge: Judge) -> Parts:
     def decide(pair: tuple[pa.Table, pa.Table | None]) -> pa.Table:
         sessions, found = pair
         nothing = pa.table([pa.nulls(len(sessions), field.type) for field in FINDINGS], schema=FINDINGS)
-        return shared.value.verdicts(decoded(sessions), nothing if found is None else matching(sessions, found))
+        return shared.value.verdicts(
+            corrections.applied(decoded(sessions)), nothing if found is None else matching(sessions, found)
+        )
 
     findings = tables.scan(FEATURES, ["session_id", *FEATURE_NAMES, "gaps", "steps"], due).map(examine)
     buckets = Buckets.sized(tables.sizes(SESSIONS, due), tables.parallelism)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import timedelta
 
 import numpy as np
 import pyarrow as pa
@@ -19,8 +18,8 @@ from tsfinder.resources import ROBOTS_TXT
 from tsfinder.schemas import REQUESTS, SESSIONS
 from tsfinder.sessions import hosts
 from tsfinder.sessions.table import REQUEST_COLUMNS, with_visitor
-from tsfinder.sessions.windows import DAY, Window, Windows, merged, midnight
-from tsfinder.spark.parts import Buckets, Parts, applied, packed, site_of
+from tsfinder.sessions.windows import Window, Windows, whole_days
+from tsfinder.spark.parts import Buckets, Parts, applied, has_rows, packed, site_of
 from tsfinder.spark.predicates import Period, during
 from tsfinder.spark.tables import Tables
 
@@ -37,8 +36,8 @@ def described_sessions(
     spans = {
         site: [Window(pc.min(own["start"]).as_py(), pc.max(own["end"]).as_py())] for site, own in straddling.items()
     }
-    reach = _whole_days({site: [*own, *spans.get(site, ())] for site, own in windows.items()})
-    past = _whole_days(reach, settings.sessions.history_days)
+    reach = whole_days({site: [*own, *spans.get(site, ())] for site, own in windows.items()})
+    past = whole_days(reach, settings.sessions.history_days)
     totals, votes = _overview(tables, windows, reach)
     askers = _askers(tables, past, settings)
     describers = tables.context.broadcast(
@@ -66,16 +65,6 @@ def _straddling(tables: Tables, windows: Windows) -> dict[str, pa.Table]:
     return {site: pa.concat_tables(parts) for site, parts in found.items()}
 
 
-def _whole_days(windows: Windows, days_before: int = 0) -> Windows:
-    last_moment = DAY - timedelta(microseconds=1)
-    return {
-        site: merged(
-            Window(midnight(w.start.date()) - days_before * DAY, midnight(w.end.date()) + last_moment) for w in own
-        )
-        for site, own in windows.items()
-    }
-
-
 def _overview(tables: Tables, windows: Windows, reach: Windows) -> tuple[dict[str, int], dict[str, hosts.Votes]]:
     """How many requests each site has in its windows, and what their referrers say of its hosts."""
 
@@ -92,7 +81,10 @@ def _overview(tables: Tables, windows: Windows, reach: Windows) -> tuple[dict[st
 def _askers(tables: Tables, past: Windows, settings: Settings) -> dict[str, Askers]:
     def asking(part: pa.Table) -> Iterator[tuple[str, pa.Table]]:
         if len(own := part.filter(holds(part["path"], pc.equal, ROBOTS_TXT))):
-            yield site_of(own), decoded(with_visitor(own, settings.sessions).select(["visitor", "client_ip", "date"]))
+            yield (
+                site_of(own),
+                decoded(with_visitor(own, settings.sessions.visitor).select(["visitor", "client_ip", "date"])),
+            )
 
     found = defaultdict(list)
     if settings.labels.robots_txt != "off":
@@ -112,8 +104,8 @@ def _requests(
         wanted = during(windows).holds(part)
         if (visitors := shared.value.get(site_of(part))) is not None:
             rows = np.flatnonzero(~wanted & holds(part["client_ip"], pc.is_in, pc.unique(visitors["client_ip"])))
-            own = with_visitor(part.select(["client_ip", "user_agent"]).take(rows), settings.sessions)
+            own = with_visitor(part.select(["client_ip", "user_agent"]).take(rows), settings.sessions.visitor)
             wanted[rows] = np.isin(own["visitor"], visitors["visitor"])
-        return with_visitor(part if wanted.all() else part.filter(wanted), settings.sessions)
+        return with_visitor(part if wanted.all() else part.filter(wanted), settings.sessions.visitor)
 
-    return tables.scan(REQUESTS, REQUEST_COLUMNS, during(reach)).map(select).filter(len)
+    return tables.scan(REQUESTS, REQUEST_COLUMNS, during(reach)).map(select).filter(has_rows)

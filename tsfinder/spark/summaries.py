@@ -1,53 +1,41 @@
-"""Aggregates and exports of the verdicts, for the driver."""
+"""Aggregates of the tables, for the driver."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from datetime import date
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame, Window
-from pyspark.sql import functions as F
 
-from tsfinder.columns import Floats, decoded, flags
+from tsfinder.columns import Floats, Ints, decoded, flags, map_distinct
+from tsfinder.config import Settings
 from tsfinder.feature_set import FEATURE_NAMES
+from tsfinder.report import groups, habits
 from tsfinder.report.drift import moments
-from tsfinder.report.exports import SESSION_COLUMNS
-from tsfinder.schemas import FEATURES, VERDICTS
+from tsfinder.report.habits import Habits
+from tsfinder.report.overview import Overview, Row, latest, latest_people
+from tsfinder.schemas import FEATURES, REJECTS, VERDICTS
+from tsfinder.sessions.traces import hashed
 from tsfinder.sessions.windows import Windows
-from tsfinder.spark.parts import site_of
+from tsfinder.spark.judged import judged_requests
+from tsfinder.spark.parts import Buckets, Parts, shuffled, site_of
 from tsfinder.spark.predicates import starting
 from tsfinder.spark.tables import Tables
 
+Sum = TypeVar("Sum", bound=Any)
 
-def daily_verdicts(tables: Tables) -> list[dict[str, Any]]:
+
+def daily_verdicts(tables: Tables) -> list[Row]:
     """Sessions and requests by site, date, verdict and basis. A key can come more than once."""
     keys = ["site", "date", "verdict", "basis"]
 
-    def count(part: pa.Table) -> list[dict[str, Any]]:
+    def count(part: pa.Table) -> list[Row]:
         totals = part.group_by(keys).aggregate([([], "count_all"), ("requests", "sum")])
         return decoded(totals).rename_columns({"count_all": "sessions", "requests_sum": "requests"}).to_pylist()
 
     return tables.scan(VERDICTS, [*keys, "requests"]).flatMap(count).collect()
-
-
-def heaviest_undeclared(verdicts: DataFrame, count: int) -> pa.Table:
-    """For each site, the visitors with most requests that behaviour alone showed to be crawlers."""
-    undeclared = verdicts.where("verdict = 'crawler' AND basis = 'behaviour'")
-    visitors = undeclared.groupBy("site", "client_ip", "user_agent").agg(
-        F.count("*").alias("sessions"), F.sum("requests").alias("requests"), F.avg("score").alias("score")
-    )
-    rank = F.row_number().over(Window.partitionBy("site").orderBy(F.desc("requests"), "client_ip", "user_agent"))
-    return visitors.withColumn("rank", rank).where(F.col("rank") <= count).toArrow().sort_by("rank")
-
-
-def campaigns(verdicts: DataFrame, count: int) -> pa.Table:
-    """Each site's largest campaigns, by addresses."""
-    sizes = F.count_distinct("client_ip").alias("addresses"), F.count_distinct("user_agent").alias("agents")
-    span = F.count("*").alias("sessions"), F.min("start").alias("start"), F.max("end").alias("end")
-    found = verdicts.where("basis = 'campaign'").groupBy("site", "campaign").agg(*sizes, *span)
-    rank = F.row_number().over(Window.partitionBy("site").orderBy(F.desc("addresses"), "campaign"))
-    return found.withColumn("rank", rank).where(F.col("rank") <= count).toArrow().sort_by("rank")
 
 
 def feature_moments(tables: Tables, windows: Windows, newest: Mapping[str, date]) -> dict[tuple[str, bool], Floats]:
@@ -56,7 +44,7 @@ def feature_moments(tables: Tables, windows: Windows, newest: Mapping[str, date]
     def measure(part: pa.Table) -> Iterator[tuple[tuple[str, bool], Floats]]:
         site = site_of(part)
         is_newest = flags(pc.equal(part["date"], newest[site]))
-        return (((site, side), moments(part.filter(is_newest == side))) for side in set(is_newest.tolist()))
+        return (((site, bool(side)), moments(part, is_newest == side)) for side in np.unique(is_newest))
 
     totals: dict[tuple[str, bool], Floats] = {}
     for key, own in tables.scan(FEATURES, ["date", *FEATURE_NAMES], starting(windows)).flatMap(measure).collect():
@@ -64,14 +52,41 @@ def feature_moments(tables: Tables, windows: Windows, newest: Mapping[str, date]
     return totals
 
 
-def session_batches(sessions: DataFrame, verdicts: DataFrame) -> Iterator[pa.RecordBatch]:
-    """The export's rows in order, a partition at a time."""
-    decided = verdicts.select("session_id", "score", "verdict", "basis", "identity", "model_version")
-    rows = sessions.join(decided, "session_id", "inner").select(SESSION_COLUMNS.names)
+def overviews(tables: Tables) -> dict[str, Overview]:
+    buckets = Buckets.sized(tables.sizes(VERDICTS), tables.parallelism)
+    return _by_site(
+        shuffled([tables.scan(VERDICTS, VERDICTS.schema.names)], by_address, buckets), Overview.of, Overview
+    )
 
-    def serialise(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            yield pa.record_batch({"batch": [batch.cast(SESSION_COLUMNS).serialize().to_pybytes()]})
 
-    for row in rows.orderBy("site", "start", "session_id").mapInArrow(serialise, "batch binary").toLocalIterator():
-        yield pa.ipc.read_record_batch(pa.py_buffer(row.batch), SESSION_COLUMNS)
+def habits_by_site(tables: Tables, windows: Windows, settings: Settings) -> dict[str, Habits]:
+    requests = judged_requests(tables, windows, settings.sessions.visitor, habits.COLUMNS, groups.COLUMNS)
+    return _by_site(requests, lambda part: Habits.of(part, settings.of_site(site_of(part)).sessions.timezone), Habits)
+
+
+def reject_reasons(tables: Tables) -> dict[str, Counter[str]]:
+    return _by_site(tables.scan(REJECTS, ["reason"]), lambda part: Counter(part["reason"].to_pylist()), Counter)
+
+
+def sessions_and_people(tables: Tables, address: str) -> tuple[list[Row], dict[str, list[Row]]]:
+    """An address's verdicts in order, and those that stand for each site's people."""
+
+    def pick(part: pa.Table) -> tuple[str, list[Row], list[Row]]:
+        return site_of(part), part.filter(pc.field("client_ip") == address).to_pylist(), latest_people(part)
+
+    sessions, people = [], defaultdict[str, list[Row]](list)
+    for site, own, others in tables.scan(VERDICTS, VERDICTS.schema.names).map(pick).collect():
+        sessions += own
+        people[site] = latest(people[site] + others)
+    return sorted(sessions, key=lambda row: (row["site"], row["start"], row["session_id"])), people
+
+
+def by_address(part: pa.Table) -> Ints:
+    return np.asarray(map_distinct(part["client_ip"], hashed, pa.int64()))
+
+
+def _by_site(parts: Parts, summarise: Callable[[pa.Table], Sum], nothing: Callable[[], Sum]) -> dict[str, Sum]:
+    totals: dict[str, Sum] = defaultdict(nothing)
+    for site, own in parts.map(lambda part: (site_of(part), summarise(part))).collect():
+        totals[site] += own
+    return totals

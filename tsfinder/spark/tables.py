@@ -17,7 +17,7 @@ from pyspark.sql import DataFrame, SparkSession
 from tsfinder.schemas import Table
 from tsfinder.spark.data_files import DataFile, FileWriter
 from tsfinder.spark.delta_log import DeltaLog, last_version, properties
-from tsfinder.spark.parts import Parts, by_site, frame_of, packed, parts_of, site_of, unpacked
+from tsfinder.spark.parts import Parts, by_site, frame_of, has_rows, packed, parts_of, site_of, unpacked
 from tsfinder.spark.predicates import Period
 from tsfinder.spark.schema import spark_schema
 
@@ -61,7 +61,7 @@ class Tables:
             rows = self.read(table).where(period.sql if period else "true").select(columns)
             return parts_of(rows).map(lambda part: part.cast(table.in_memory(columns)))
         parts = self._parts(table, _meeting(log.files(), period), columns, period)
-        return parts.map(period.inside).filter(len) if period else parts
+        return parts.map(period.inside).filter(has_rows) if period else parts
 
     def sizes(self, table: Table, period: Period | None = None) -> Counter[str]:
         """For each site, at least as many rows as a scan would give."""

@@ -4,11 +4,11 @@ import logging
 from datetime import UTC, date, datetime
 
 from tsfinder.errors import UserError
-from tsfinder.schemas import FEATURES, REJECTS, REQUESTS, SESSIONS, SOURCES, TABLES, VERDICTS
+from tsfinder.schemas import CORRECTIONS, FEATURES, REJECTS, REQUESTS, SESSIONS, SOURCES, TABLES, VERDICTS
 from tsfinder.sessions.windows import DAY, midnight
 from tsfinder.spark.predicates import any_of, moment, of_site
 from tsfinder.stages.batches import settled_progress
-from tsfinder.stages.outputs import report
+from tsfinder.stages.report import report
 from tsfinder.stages.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ def expire(workspace: Workspace, as_of: date | None) -> dict[str, date]:
 
     lines = any_of(f"{of_site(name)} AND (date < '{day}' OR date IS NULL)" for name, day in limits.items())
     sessions = any_of(f"{of_site(name)} AND `end` < {moment(midnight(day))}" for name, day in limits.items())
-    expired = {REQUESTS: lines, REJECTS: lines, FEATURES: sessions, SESSIONS: sessions, VERDICTS: sessions}
+    expired = {REQUESTS: lines, REJECTS: lines} | dict.fromkeys((FEATURES, SESSIONS, VERDICTS, CORRECTIONS), sessions)
     for table in TABLES:
         erasing = bool(limits) and table != SOURCES
         log.info("%s %s", "Expiring and compacting" if erasing else "Compacting", table.name)

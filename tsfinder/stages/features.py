@@ -51,7 +51,7 @@ def build_features(workspace: Workspace, labeller: Labeller) -> int | None:
 
     for name, site in progress.sites.items():
         site.changed_days, site.built_with = set(), built_with[name]
-    progress.feature_hash = definitions
+    progress.feature_hash, progress.visitor = definitions, settings.sessions.visitor
     progress.builds += 1
     workspace.progress.save(progress)
     return count

@@ -13,7 +13,7 @@ from tsfinder.logs.locations import LogFile
 from tsfinder.logs.rows import Reading, read_with
 from tsfinder.logs.survey import Skipped, Survey
 from tsfinder.logs.tally import Tally
-from tsfinder.schemas import REJECTS, REQUESTS, SOURCES
+from tsfinder.schemas import CORRECTIONS, REJECTS, REQUESTS, SOURCES
 from tsfinder.sessions.windows import recent_days
 from tsfinder.spark import reading
 from tsfinder.spark.predicates import Period
@@ -23,6 +23,9 @@ from tsfinder.stages.workspace import Workspace
 from tsfinder.text import counted
 
 log = logging.getLogger(__name__)
+
+_TELLING_REQUESTS = 1000
+"""Fewer do not clear a site of looking like a proxy's."""
 
 
 @dataclass
@@ -96,6 +99,12 @@ def _write(
         days = {site: own.days | results[site].total.days for site, own in sites.items()}
         newest = {site: recent_days(own, 1, None)[1] for site, own in days.items() if own}
         tables.write(REJECTS, reading.rejects(tables.context, stretches, readings, outcomes, newest))
+
+    if tables.version(CORRECTIONS) is None:
+        tables.write_rows(CORRECTIONS, [])
+    for site, own in sites.items():
+        sign, enough = advice.sign_of_proxy(results[site].total), results[site].total.requests >= _TELLING_REQUESTS
+        own.proxy_sign = sign if enough else own.proxy_sign or sign
 
     gives_way_from = {(site, source): offset for site, source, offset in replaced}
     kept = []

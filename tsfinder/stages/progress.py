@@ -10,11 +10,13 @@ from datetime import date
 from pydantic import BaseModel
 from pyspark import SparkContext
 
+from tsfinder.config import Settings
 from tsfinder.errors import UserError
 from tsfinder.schemas import FORMAT_VERSION
 from tsfinder.sessions.windows import DAY, Window, merged, midnight, recent_days
 from tsfinder.spark.folder import Folder
 from tsfinder.stages.workspace import check_format
+from tsfinder.text import shortened
 
 
 class SiteProgress(BaseModel):
@@ -23,6 +25,8 @@ class SiteProgress(BaseModel):
     raw_bytes: int = 0
     half_blind: bool = False
     """Its logs show no referrers, or no assets."""
+    proxy_sign: str | None = None
+    """Why its clients looked like a proxy, in the last ingest that had enough lines to tell."""
     changed_days: set[date] = set()
     """For features to take up."""
     built_with: str = ""
@@ -64,13 +68,23 @@ class Progress(BaseModel):
     sites: dict[str, SiteProgress] = {}
     open_batch: OpenBatch | None = None
     feature_hash: str = ""
+    visitor: str = "address_and_agent"
+    """What told visitors apart when the sessions were built."""
     builds: int = 0
-    """How often the sessions have changed."""
+    """How often the sessions or the corrections have changed."""
     scored_with: Basis = Basis()
 
     @property
     def all_scored(self) -> bool:
         return all(site.built_with and not site.changed_days and not site.unscored for site in self.sites.values())
+
+    def as_built(self, settings: Settings) -> Settings:
+        """For readers of the sessions, who may not have been given the settings that built them."""
+        return settings.changed(sessions={"visitor": self.visitor})
+
+    def require_site(self, name: str | None) -> None:
+        if name is not None and name not in self.sites:
+            raise UserError(f"There is no site {name!r}. The workspace has {shortened(', '.join(self.sites), 200)}.")
 
     def require_requests(self) -> None:
         if not self.sites:

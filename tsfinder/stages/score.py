@@ -6,11 +6,12 @@ from datetime import date
 
 from tsfinder.config import digest
 from tsfinder.errors import UserError
+from tsfinder.labels.corrections import Corrections
 from tsfinder.labels.identity import Ranges
 from tsfinder.model.verdicts import Judge
 from tsfinder.report.drift import feature_drift, verdict_drift
 from tsfinder.report.traffic import Traffic, traffic_by_site
-from tsfinder.schemas import VERDICTS
+from tsfinder.schemas import CORRECTIONS, VERDICTS
 from tsfinder.sessions.windows import ALL_TIME
 from tsfinder.spark import scoring, summaries
 from tsfinder.spark.predicates import Period
@@ -70,7 +71,7 @@ def score(workspace: Workspace, as_of: date | None, everything: bool = False) ->
         due = Period(windows)
         half_blind = [name for name, site in progress.sites.items() if site.half_blind]
         judge = Judge(model, version, half_blind, settings.verdicts, ranges if ranges.contents else None)
-        tables.write(VERDICTS, scoring.verdicts(tables, due, judge), due)
+        tables.write(VERDICTS, scoring.verdicts(tables, due, judge, Corrections(tables.rows(CORRECTIONS))), due)
     scored = Scored(version, traffic_by_site(summaries.daily_verdicts(tables)))
     if windows:
         _log_drift(workspace, progress, scored, as_of)

@@ -11,7 +11,7 @@ from tsfinder.config import Settings, digest
 from tsfinder.federated.assessment import assess, compare
 from tsfinder.federated.calibration import ENOUGH_PEOPLE, calibrate
 from tsfinder.federated.dataset import Census, Client
-from tsfinder.federated.rounds import run_rounds, site_weights
+from tsfinder.federated.rounds import fresh_start, run_rounds, site_weights
 from tsfinder.federated.state import Snapshot, Standing, State
 from tsfinder.model.metrics import ScoreCounts, mean_metrics
 from tsfinder.model.stored import Card, Model
@@ -67,13 +67,14 @@ def train(workspace: Workspace, as_of: date | None) -> Trained:
             )
             log.warning("No site has enough sessions of both classes to train on, so %s.", kept)
             return Trained("No model was trained.")
+        clients.warm_up()
         resume = checkpoint.standing.run_id if checkpoint else None
         with recording(workspace.store, "train", f"train to {max(newest.values()).date()}", resume) as run:
             run.log_settings(settings)
             for table in (FEATURES, SESSIONS):
                 run.log_table_read(table.name, tables.uri(table), tables.version(table))
             if not checkpoint or run.id != resume:
-                checkpoint = _first_state(Standing(job=job, run_id=run.id), members, champion, settings)
+                checkpoint = _first_state(Standing(job=job, run_id=run.id), clients, members, champion, settings)
                 checkpoint.save(workspace.checkpoint_file)
             state = _run_rounds(workspace, run, clients, members, checkpoint)
 
@@ -144,13 +145,13 @@ def _same_network(champion: Model | None, settings: Settings) -> Model | None:
     return champion if same else None
 
 
-def _first_state(standing: Standing, members: list[Client], champion: Model | None, settings: Settings) -> State:
+def _first_state(
+    standing: Standing, clients: SparkClients, members: list[Client], champion: Model | None, settings: Settings
+) -> State:
     if base := _same_network(champion, settings):
         start = Snapshot(base.shared, {c.name: base.personal[c.site] for c in members if c.site in base.personal})
     else:
-        from tsfinder.model.fitting import initial_weights
-
-        start = Snapshot(initial_weights(settings.model, settings.federated.seed))
+        start = fresh_start(clients, members, settings)
     return State(standing, start, start)
 
 

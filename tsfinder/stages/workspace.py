@@ -9,24 +9,34 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
+from tsfinder.background import in_background
 from tsfinder.config import Settings
 from tsfinder.errors import UserError
 from tsfinder.files import replacing
 from tsfinder.schemas import FORMAT_VERSION
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+    from pyspark import SparkContext
+    from pyspark.sql import SparkSession
+
     from tsfinder.spark.tables import Tables
     from tsfinder.stages.progress import ProgressFile
     from tsfinder.tracking.store import Store
 
 
 class Workspace:
-    def __init__(self, path: Path, settings: Settings, create: bool = False) -> None:
+    def __init__(
+        self, path: Path, settings: Settings, create: bool = False, spark: "SparkSession | None" = None
+    ) -> None:
         self.path, self.settings = path.expanduser().resolve(), settings
         self.report_file = self.path / "report.html"
         self.checkpoint_file = self.path / "checkpoint.safetensors"
         self.ranges_folder = (settings.verdicts.ranges or self.path / "ranges").expanduser()
         self.spark_log = self.path / "spark.log"
+        self._spark = spark
+        self._context: Future[SparkContext] | None = None
         marker = self.path / "workspace.json"
         if marker.exists():
             try:
@@ -53,15 +63,23 @@ class Workspace:
         finally:
             lock.release()
 
+    def start_spark(self) -> "Future[SparkContext]":
+        """Returns at once, so that the caller can import what it needs while the JVM starts."""
+        from tsfinder.spark.session import start_spark
+
+        self._context = self._context or in_background(lambda: start_spark(self.settings.spark, self.spark_log))
+        return self._context
+
     @cached_property
     def tables(self) -> "Tables":
-        from tsfinder.spark.session import check_shared, start_spark
+        starting = self.start_spark()
+        from tsfinder.spark.session import check_shared
         from tsfinder.spark.tables import Tables
 
-        context = start_spark(self.settings.spark, self.spark_log)
+        context = starting.result()
         if self._tables_root.startswith("file:"):
             check_shared(context, Path(self._tables_root.removeprefix("file:")))
-        return Tables(context, self._tables_root)
+        return Tables(context, self._tables_root, self._spark)
 
     @cached_property
     def progress(self) -> "ProgressFile":

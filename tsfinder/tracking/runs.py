@@ -4,14 +4,16 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from matplotlib.figure import Figure
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
 from mlflow.exceptions import MlflowException
 
 from tsfinder.config import Settings, digest
 from tsfinder.tracking.store import Store
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # The other settings can hold addresses, host names or credentials.
 _LOGGED_SECTIONS: Any = {
@@ -43,17 +45,20 @@ class Run:
     def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:
         # The time follows from the step, so a round that is run again after a crash is not recorded twice.
         time = self._info.start_time + step
-        self._client.log_batch(self.id, [Metric(_key(key), value, time, step) for key, value in metrics.items()])
+        self._client.log_batch(self.id, [Metric(metric_key(key), value, time, step) for key, value in metrics.items()])
 
-    def log_figure(self, name: str, figure: Figure) -> None:
+    def log_figure(self, name: str, figure: "Figure") -> None:
         self._client.log_figure(self.id, figure, f"plots/{name}.png", save_kwargs={"dpi": 110})
+
+    def log_page(self, name: str, html: str) -> None:
+        self._client.log_text(self.id, html, f"{name}.html")
 
     def log_table(self, name: str, rows: list[dict[str, Any]]) -> None:
         columns = dict.fromkeys(key for row in rows for key in row)
         self._client.log_table(self.id, {key: [row.get(key) for row in rows] for key in columns}, f"tables/{name}.json")
 
     def tag(self, key: str, value: str) -> None:
-        self._client.set_tag(self.id, _key(key), value)
+        self._client.set_tag(self.id, metric_key(key), value)
 
     def describe(self, markdown: str) -> None:
         self.tag("mlflow.note.content", markdown)
@@ -86,6 +91,6 @@ def _exists(store: Store, run_id: str) -> bool:
         return False
 
 
-def _key(name: str) -> str:
+def metric_key(name: str) -> str:
     """Site names may hold characters that MLflow refuses."""
     return re.sub(r"[^\w./ -]|(?<![^/])\.", "_", name)[:250]

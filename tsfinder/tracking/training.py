@@ -1,6 +1,6 @@
 """What a training run shows in MLflow."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from statistics import fmean
 
 from tsfinder import text
@@ -10,7 +10,8 @@ from tsfinder.federated.state import Standing
 from tsfinder.model.metrics import ScoreCounts, mean_metrics
 from tsfinder.model.stored import Card
 from tsfinder.tracking import plots
-from tsfinder.tracking.runs import Run
+from tsfinder.tracking.runs import Run, metric_key
+from tsfinder.tracking.store import Store
 
 _COLUMNS = ("precision", "recall", "f1", "auc")
 
@@ -66,6 +67,18 @@ def log_calibration(run: Run, card: Card, held_out: Mapping[str, Tested]) -> Non
         }
     )
     run.log_figure("reliability", plots.reliability({site: own.by_visitor for site, own in held_out.items()}))
+
+
+def site_metrics(store: Store, run_id: str, sites: Iterable[str]) -> dict[str, dict[str, float]]:
+    """What `log_test` and `log_calibration` recorded of each site."""
+    logged = store.client.get_run(run_id).data.metrics
+    kinds = dict.fromkeys(_COLUMNS, "test_by_site") | {"people": "thresholds"}
+    return {
+        site: {
+            name: logged[key] for name, kind in kinds.items() if (key := metric_key(f"{kind}/{site}/{name}")) in logged
+        }
+        for site in sites
+    }
 
 
 def _row(name: str, sessions: str, metrics: Mapping[str, float]) -> str:

@@ -1,0 +1,1 @@
+"""Speed, as ratios between two things that are timed in one run."""

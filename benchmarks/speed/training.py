@@ -1,0 +1,136 @@
+"""Local training beside a plain PyTorch loop, on a GPU if there is one; and what a round costs around it."""
+
+import time
+from contextlib import closing
+from itertools import pairwise
+from pathlib import Path
+from statistics import fmean, median
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from benchmarks.speed.measuring import ratio
+from tsfinder.cli import main
+from tsfinder.columns import Floats, Ints
+from tsfinder.config import Settings
+from tsfinder.feature_set import MAX_STEPS
+from tsfinder.federated.dataset import Dataset, Split
+from tsfinder.federated.rounds import Round
+from tsfinder.model.fitting import Learner, device_for, initial_weights
+from tsfinder.model.inputs import STEP_VECTORS
+from tsfinder.model.metrics import ScoreCounts
+from tsfinder.model.network import Detector
+from tsfinder.sessions.windows import ALL_TIME
+from tsfinder.spark.clients import SparkClients
+from tsfinder.spark.labelled import labelled_rows
+from tsfinder.stages import train
+from tsfinder.stages.workspace import Workspace
+from tsfinder.tracking.training import log_round
+
+_TABLE_4 = Path(__file__).parents[2] / "conf/paper.toml"
+_EPOCHS, _ROUNDS, _WARM_ROUNDS = 10, 40, 5
+
+
+class _Fetch:
+    def run(self, data: Dataset, split: Split, gpu: str | None) -> tuple[bytes, Split]:
+        return data.to_bytes(), split
+
+
+def local(scratch: Path, sites: Path) -> None:
+    """On list labels, each site alone. Both take the same steps on the same sessions, and on a CPU one thread."""
+    workspace, device = _prepared(scratch, "--sites", str(sites)), device_for("auto", None)
+    windows = {site: [ALL_TIME] for site in workspace.progress.load().sites}
+    rows, splits = labelled_rows(workspace.tables, windows, workspace.settings, by_lists=True)
+    with closing(SparkClients(rows, splits, 1, from_evidence=False)) as clients:
+        fetched: dict[Any, Any] = clients.run(dict.fromkeys(clients.census(), _Fetch()))
+    torch.set_num_threads(1)
+    sessions, results = 0, []
+    for content, split in fetched.values():
+        data, federated = Dataset.from_bytes(content), workspace.settings.federated
+        known, test = data.between(None, split.validate_until), data.between(split.validate_until, None)
+        epochs = [data.drawn(known, federated.epoch_sessions, "none", seed) for seed in range(_EPOCHS)]
+        sessions += sum(map(len, epochs))
+        trials = [trainer(workspace.settings, data, epochs, test, device) for trainer in (_product, _plain)]
+        results.append([(t, ScoreCounts.of(odds, data.is_crawler[test]).summary()) for t, odds in trials])
+    rates = []
+    for title, own in zip(("TS-Finder", "plain PyTorch"), zip(*results, strict=True), strict=True):
+        rates.append(sessions / sum(seconds for seconds, _ in own))
+        f1, auc = (fmean(metrics[name] for _, metrics in own) for name in ("f1", "auc"))
+        print(f"  {title:<16}{rates[-1]:10,.0f} sessions a second on {device}, F1 {f1:.3f}, AUC {auc:.3f}")
+    ratio("sessions a second, over plain PyTorch", *rates)
+
+
+def rounds(scratch: Path, logs: Path) -> None:
+    """A round's whole time, MLflow and the checkpoint included, less its clients' training spread over the cores."""
+    options = ["--config", str(_TABLE_4), "--set", f"federated.rounds={_ROUNDS}"]
+    context, ends = _prepared(scratch, str(logs), options=options).tables.context, []
+
+    def timed(run: Any, done: Round) -> None:
+        ends.append((time.perf_counter(), sum(update.seconds for update in done.updates.values())))
+        log_round(run, done)
+
+    with patch.object(train, "log_round", timed):
+        main(["train", "--workspace", str(scratch), *options], standalone_mode=False)
+    cores, empty = context.defaultParallelism, []
+    outside = median(end - start - busy / cores for (start, _), (end, busy) in pairwise(ends[_WARM_ROUNDS:]))
+    for _ in range(_ROUNDS):
+        start = time.perf_counter()
+        context.parallelize(range(10), 10).map(lambda number: number).collect()
+        empty.append(time.perf_counter() - start)
+    print(f"  outside local training {outside:.3f} s, empty job {median(empty):.3f} s")
+    ratio("a round outside local training, over an empty job", outside, median(empty))
+
+
+def _prepared(scratch: Path, *logs: str, options: list[str] | None = None) -> Workspace:
+    for arguments in (["ingest", *logs], ["features"]):
+        main([*arguments, "--workspace", str(scratch), *(options or [])], standalone_mode=False)
+    return Workspace(scratch, Settings())
+
+
+def _product(settings: Settings, data: Dataset, epochs: list[Ints], test: Ints, device: str) -> tuple[float, Floats]:
+    start, federated = time.perf_counter(), settings.federated
+    learner = Learner(settings.model, data.inputs, device)
+    learner.load(initial_weights(settings.model, 0))
+    learner.fit(epochs, data.is_crawler, federated.batch_size, federated.learning_rate, 0)
+    return time.perf_counter() - start, learner.log_odds(test)
+
+
+def _plain(settings: Settings, data: Dataset, epochs: list[Ints], test: Ints, device: str) -> tuple[float, Floats]:
+    """The same layers, with every session padded. Making the padded tensors is not counted."""
+    torch.manual_seed(0)
+    network, inputs = Detector(settings.model).to(device), data.inputs
+    vectors = np.hstack([inputs.gaps[:, None], STEP_VECTORS[inputs.steps]])
+
+    def padded(rows: Ints) -> list[Tensor]:
+        lengths = inputs.lengths[rows]
+        real = np.arange(MAX_STEPS)[:, None] < lengths
+        steps = vectors[(inputs.starts[rows] + np.arange(MAX_STEPS)[:, None]) * real] * real[:, :, None]
+        return [torch.tensor(each, device=device) for each in (inputs.features[rows], steps, lengths, real)]
+
+    def forward(features: Tensor, steps: Tensor, lengths: Tensor, real: Tensor) -> Tensor:
+        temporal = network.temporal
+        states, _ = temporal.recurrent(steps)
+        last = states[lengths - 1, torch.arange(len(lengths), device=device)]
+        energy = temporal.energy(torch.tanh(temporal.query(last) + temporal.key(states)))
+        attention = energy.masked_fill(~real[:, :, None], -torch.inf).softmax(0)
+        return network.head(torch.cat([features, temporal.output((attention * states).sum(0))], dim=1))
+
+    optimizer, seconds = torch.optim.Adam(network.parameters(), settings.federated.learning_rate), 0.0
+    for epoch in epochs:
+        for rows in np.array_split(
+            np.random.default_rng(0).permutation(epoch), -(-len(epoch) // settings.federated.batch_size)
+        ):
+            batch, labels = padded(rows), torch.tensor(data.is_crawler[rows], dtype=torch.long, device=device)
+            start = time.perf_counter()
+            loss = nn.functional.cross_entropy(forward(*batch), labels)
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            loss.item()
+            seconds += time.perf_counter() - start
+    learner = Learner(settings.model, inputs, device)
+    learner.load({name: value.cpu().numpy() for name, value in network.state_dict().items()})
+    return seconds, learner.log_odds(test)

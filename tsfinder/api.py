@@ -1,0 +1,99 @@
+"""TS-Finder from Python. docs/python.md has examples."""
+
+import os
+from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tsfinder.errors import UserError
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+Location = str | os.PathLike[str]
+
+
+class Finder:
+    """A workspace and its stages. Mistakes raise UserError, and progress goes to the logger `tsfinder`."""
+
+    def __init__(
+        self,
+        workspace: Location = "tsfinder-workspace",
+        *,
+        spark: "SparkSession | None" = None,
+        config: Location | None = None,
+        settings: Mapping[str, Mapping[str, Any]] | None = None,
+    ) -> None:
+        """Opens the workspace, or creates it.
+
+        `spark` must have Delta's jars and extension, and is neither reconfigured nor stopped. Without it, the running
+        Spark is used, or a local one is started. `settings` go by section, and win over the TOML file `config`.
+        """
+        from tsfinder.config import load_settings
+        from tsfinder.stages.workspace import Workspace
+
+        sections = {name: dict(values) for name, values in (settings or {}).items()}
+        loaded = load_settings(Path(config) if config else None, sections=sections)
+        self._workspace = Workspace(Path(workspace), loaded, create=True, spark=spark)
+
+    def run(
+        self, *logs: Location, site: str | None = None, sites: Location | None = None, as_of: date | None = None
+    ) -> Path:
+        """Every stage, from `ingest` to `report`. Returns the report's file."""
+        self.ingest(*logs, site=site, sites=sites)
+        self.features()
+        self.train(as_of=as_of)
+        self.score(as_of=as_of)
+        return self.report()
+
+    def ingest(self, *logs: Location, site: str | None = None, sites: Location | None = None) -> int:
+        """Reads files, folders or globs of one `site`, or each folder in `sites`. Returns the number of new lines."""
+        from tsfinder.stages.ingest import ingest
+        from tsfinder.stages.inputs import find_input
+
+        workspace = self._workspace
+        folder = None if sites is None else os.fspath(sites)
+        files = find_input([os.fspath(log) for log in logs], site, folder, workspace.settings, workspace.path)
+        with workspace.writing():
+            return sum(result.total.lines for result in ingest(workspace, files).values())
+
+    def features(self) -> None:
+        """Builds the sessions, features and labels that new lines affect."""
+        from tsfinder.labels.labeller import Labeller
+        from tsfinder.stages.features import build_features
+
+        with self._workspace.writing():
+            build_features(self._workspace, Labeller(self._workspace.settings.labels))
+
+    def train(self, *, as_of: date | None = None) -> int | None:
+        """Runs federated rounds. Returns the champion's version afterwards, or None if there is no model."""
+        from tsfinder.stages.train import train
+        from tsfinder.tracking.registry import Registry
+
+        with self._workspace.writing():
+            train(self._workspace, as_of)
+            return Registry(self._workspace.store).champion()
+
+    def score(self, *, as_of: date | None = None) -> None:
+        """Gives new sessions their verdicts."""
+        from tsfinder.stages.score import score
+
+        with self._workspace.writing():
+            score(self._workspace, as_of)
+
+    def report(self) -> Path:
+        """Writes the report, and returns its file."""
+        from tsfinder.stages.report import report
+
+        with self._workspace.writing():
+            return report(self._workspace)
+
+    def table(self, name: str) -> "DataFrame":
+        """One of the tables in docs/tables.md. It is empty until its stage has run."""
+        from tsfinder.schemas import TABLES
+
+        tables = {table.name: table for table in TABLES}
+        if name not in tables:
+            raise UserError(f"There is no table {name!r}. Choose among {', '.join(tables)}.")
+        return self._workspace.tables.read(tables[name])

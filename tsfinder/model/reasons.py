@@ -1,0 +1,83 @@
+"""Why a session got its verdict, in plain words."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tsfinder import text
+from tsfinder.feature_set import Feature
+from tsfinder.labels.label import CAMPAIGN, CRAWLER, OVERRIDE, ROBOTS_TXT
+from tsfinder.model.inputs import Inputs, features_for
+from tsfinder.model.pace import LEAST_PAGES, PAGES_A_MINUTE, hurried
+from tsfinder.model.stored import Model
+from tsfinder.model.verdicts import ALLOWLIST, BEHAVIOUR, DECLARED, UNCERTAIN
+
+_MOST_REASONS = 4
+_LEAST_PUSH = 0.1
+_STEPS = "The order and timing of its requests"
+
+
+@dataclass(frozen=True)
+class Reason:
+    subject: str
+    value: str
+    typical: str
+    """The median among people at the site."""
+    push: float
+    """What it adds to the log-odds of being a crawler."""
+
+
+def deciding_rule(verdict: dict[str, Any], features: pa.Table | None, model: Model | None) -> str:
+    """`verdict` is a row of the verdicts table, and `features` the session's one row, if it has one."""
+    fixed = {
+        ALLOWLIST: "It is on your allowlist.",
+        OVERRIDE: "Your label file or your correction says so.",
+        DECLARED: f"An agent list names it: {verdict['crawler_name']}.",
+        ROBOTS_TXT: "This visitor asked for /robots.txt.",
+        CAMPAIGN: f"It loaded no assets and sent {verdict['campaign']}, as many addresses did and readers do not.",
+    }
+    if verdict["basis"] != BEHAVIOUR or not model or not features:
+        return fixed.get(verdict["basis"], "No list names it, and there is no score to go by.")
+    cuts, score = model.card.thresholds_for(verdict["site"]), verdict["score"]
+    if cuts.pace and hurried(lambda name: np.asarray(features[name]))[0]:
+        return (
+            f"It opened {LEAST_PAGES} or more pages at {PAGES_A_MINUTE} a minute or faster, which people here do not."
+        )
+    if verdict["verdict"] == CRAWLER:
+        return f"Its score of {score:.3f} is at or above this site's crawler threshold of {cuts.crawler:.3f}."
+    if verdict["verdict"] != UNCERTAIN:
+        return f"Its score of {score:.3f} is at or below this site's human threshold of {cuts.human:.3f}."
+    if score >= cuts.crawler:
+        return f"Its score of {score:.3f} is high, but is held back: it shows signs of a reader, or the log hides them."
+    return f"Its score of {score:.3f} lies between this site's thresholds of {cuts.human:.3f} and {cuts.crawler:.3f}."
+
+
+def score_reasons(session: pa.Table, people: pa.Table, model: Model, site: str) -> list[Reason]:
+    """What moved a session's score furthest from that of some `people`. Both are rows of the features table."""
+    from tsfinder.model.fitting import Learner
+
+    network = model.card.network
+    learner = Learner(network, Inputs.of(pa.concat_tables([session, people])), "cpu")
+    learner.load(model.weights_for(site))
+    pushes = learner.attributions(0, np.arange(len(people)) + 1).tolist()
+    features = () if network.parts == "temporal" else features_for(network)
+    reasons = [Reason(_STEPS, "", "", sum(pushes[len(features) :]))]
+    for feature, push in zip(features, pushes, strict=False):
+        typical = pc.quantile(people[feature.name], interpolation="nearest")[0].as_py()
+        values = _spelled(session[feature.name][0].as_py(), feature), _spelled(typical, feature)
+        if values[0] != values[1]:  # to differ only from unusual people explains nothing
+            reasons.append(Reason(feature.meaning, *values, push))
+    towards = 1 if learner.log_odds(np.array([0]))[0] > 0 else 0
+    reasons.sort(key=lambda reason: -(reason.push if towards else abs(reason.push)))
+    return [reason for reason in reasons[:_MOST_REASONS] if abs(reason.push) >= _LEAST_PUSH]
+
+
+def _spelled(value: float | None, feature: Feature) -> str:
+    if value is None:
+        return "unknown"
+    if feature.unit == "seconds":
+        return text.duration(value)
+    return {"share": f"{value:.0%}", "count": f"{value:,.0f}", "bytes": text.size(value)}[feature.unit]
