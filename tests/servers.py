@@ -1,9 +1,20 @@
 """Real servers for tests, on loopback."""
 
+import os
+import shutil
 import socket
 import subprocess
 import time
 from contextlib import contextmanager
+
+import pytest
+
+NGINX = shutil.which("nginx", path=os.environ["PATH"] + ":/usr/sbin")
+
+
+def needs(program, name):
+    """CI must have it. Elsewhere the test is skipped."""
+    return pytest.mark.skipif(not program and not os.environ.get("CI"), reason=f"needs {name}")
 
 
 def free_port():

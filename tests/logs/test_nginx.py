@@ -1,16 +1,13 @@
 """Awkward requests to a real nginx, read back from its logs."""
 
-import os
-import shutil
 import socket
 
 import pytest
 
 from tests.parsing import read
-from tests.servers import free_port, serving
+from tests.servers import NGINX, free_port, needs, serving
 
-NGINX = shutil.which("nginx", path=os.environ["PATH"] + ":/usr/sbin")
-pytestmark = pytest.mark.skipif(not NGINX and not os.environ.get("CI"), reason="needs nginx")
+pytestmark = needs(NGINX, "nginx")
 
 JSON = """log_format json escape=json '{"time":"$time_iso8601","remote_addr":"$remote_addr","request":"$request",'
     '"status":$status,"body_bytes_sent":$body_bytes_sent,"http_referer":"$http_referer","http_user_agent":"$http_user_agent"}';"""

@@ -106,3 +106,24 @@ def test_a_missing_referrer_field_does_not_turn_readers_into_crawlers():
 def test_the_assigned_gpu_then_a_local_one_then_the_cpu(monkeypatch, assigned, gpus, visible, device):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     assert choose_device(assigned, gpus) == device
+
+
+def test_attributions_add_up_to_the_distance_from_people():
+    learner, data = trained(Model())
+    crawler, people = np.flatnonzero(data.is_crawler)[0], np.flatnonzero(~data.is_crawler)[:20]
+    distance = learner.log_odds(np.array([crawler]))[0] - learner.log_odds(people).mean()
+    assert learner.attributions(crawler, people).sum() == pytest.approx(distance, rel=0.05)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_more_steps_on_a_gpu_wait_for_it_no_more_often():
+    learner, data = trained(Model(), "cuda:0")
+
+    def waits(batch_size):
+        torch.cuda.set_sync_debug_mode("warn")
+        with pytest.warns(UserWarning, match="synchroniz") as seen:
+            learner.fit([np.arange(400)], data.is_crawler, batch_size, 0.01, seed=0)
+        torch.cuda.set_sync_debug_mode("default")
+        return len(seen)
+
+    assert waits(20) == waits(200)

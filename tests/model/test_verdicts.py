@@ -96,3 +96,9 @@ def test_pace_convicts_only_where_people_are_never_hurried():
     fast = {"requests": 20.0, "page_share": 1.0, "duration": 10.0}
     cases = (("a", fast), ("b", fast), ("a", fast | {"duration": 60.0}), ("a", fast | {"repeats": 10.0}))
     assert [verdict(calibrated, site=site, features=own)[0] for site, own in cases] == ["crawler"] + ["human"] * 3
+
+
+def test_coming_back_for_linked_documents_alone_is_no_excuse():
+    habit = {"outside_share": 1.0, "visitor_sessions": 5.0}
+    cases = (habit, habit | {"visitor_assets": 1.0})
+    assert [verdict(model(9), None, features=each)[0] for each in cases] == ["crawler", "uncertain"]

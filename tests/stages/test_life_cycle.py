@@ -1,7 +1,8 @@
 """A workspace of format version 1 opens, and goes on through promotion, refusal and rollback.
 
 The archive is what `tsfinder run --sites DIR` made of `write_sites(DIR, days=2, visits=100)`, with one more line that
-is a reject, after one round at a learning rate of 0.00001, and without its plots. Never replace it once it is released.
+is a reject, after one round at a learning rate of 0.00001, with one correction and without its plots and reports.
+Never replace it once it is released.
 """
 
 import tarfile

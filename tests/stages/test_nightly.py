@@ -104,7 +104,7 @@ def test_delta_rs_reads_every_table(nightly):
         delta = nightly.delta(table.name)
         assert delta.protocol().min_reader_version == 1
         assert delta.to_pyarrow_table().column_names == table.schema.names
-        assert len(nightly.rows(table.name)) > 0
+        assert len(nightly.rows(table.name)) > 0 or table.name == "corrections"
 
 
 def holding(product, marker):
@@ -115,9 +115,16 @@ def holding(product, marker):
 
 
 def test_after_expire_an_expired_address_is_nowhere_and_stays_out(copy, logs):
+    copy("correct", OLD_READER, "--as", "human")
     before = tables(copy)
     write(copy.workspace / "report.html", [OLD_READER])
-    assert {file.parts[-3] for file in holding(copy, OLD_READER)} > {"requests", "rejects", "sessions", "verdicts"}
+    assert {file.parts[-3] for file in holding(copy, OLD_READER)} >= {
+        "requests",
+        "rejects",
+        "sessions",
+        "verdicts",
+        "corrections",
+    }
     assert "is in the future" in copy("expire", "--set", "retention.days=5", "--as-of", "2199-01-01", fails=True).stderr
 
     said = copy("expire", "--set", "retention.days=5").stdout

@@ -64,15 +64,19 @@ def score_reasons(session: pa.Table, people: pa.Table, model: Model, site: str) 
     learner.load(model.weights_for(site))
     pushes = learner.attributions(0, np.arange(len(people)) + 1).tolist()
     features = () if network.parts == "temporal" else features_for(network)
-    reasons = [Reason(_STEPS, "", "", sum(pushes[len(features) :]))]
+    gaps = (f"{text.duration(_typical(own, 'mean_gap') or 0)} apart" for own in (session, people))
+    reasons = [Reason(_STEPS, next(gaps), next(gaps), sum(pushes[len(features) :]))]
     for feature, push in zip(features, pushes, strict=False):
-        typical = pc.quantile(people[feature.name], interpolation="nearest")[0].as_py()
-        values = _spelled(session[feature.name][0].as_py(), feature), _spelled(typical, feature)
+        values = [_spelled(_typical(own, feature.name), feature) for own in (session, people)]
         if values[0] != values[1]:  # to differ only from unusual people explains nothing
-            reasons.append(Reason(feature.meaning, *values, push))
+            reasons.append(Reason(feature.meaning, values[0], values[1], push))
     towards = 1 if learner.log_odds(np.array([0]))[0] > 0 else 0
     reasons.sort(key=lambda reason: -(reason.push if towards else abs(reason.push)))
     return [reason for reason in reasons[:_MOST_REASONS] if abs(reason.push) >= _LEAST_PUSH]
+
+
+def _typical(rows: pa.Table, name: str) -> float | None:
+    return pc.quantile(rows[name], interpolation="nearest")[0].as_py()
 
 
 def _spelled(value: float | None, feature: Feature) -> str:

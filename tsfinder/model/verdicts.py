@@ -26,6 +26,9 @@ FINDINGS = pa.schema({"score": pa.float64(), "rendered": pa.bool_(), "linked": p
 
 SESSION_COLUMNS = [name for name in SESSIONS.schema.names if name != "trace"]
 
+HABITUAL_SESSIONS = 5
+"""Whoever comes for documents this often, and never loads an asset, is not just following a link."""
+
 RENDERING_ODDS = 50
 """A visitor who has rendered a page needs this many times the odds to be called a crawler. The threshold is set by
 people who left no evidence, and would be too quick with those who did."""
@@ -46,6 +49,9 @@ class Judge:
         score = score_by_site(features, self.model) if self.model else np.full(len(features), np.nan)
         # An image or a document that another site embeds or links is fetched by its readers' browsers, and alone.
         linked = flags(pc.greater(features["outside_share"], 0)) & flags(pc.equal(features["page_share"], 0))
+        linked &= ~flags(pc.greater_equal(features["visitor_sessions"], HABITUAL_SESSIONS)) | flags(
+            pc.greater(features["visitor_assets"], 0)
+        )
         too_fast = hurried(lambda name: np.asarray(features[name]))
         return pa.table([score, pc.greater(features["visitor_rendered"], 0), linked, too_fast], schema=FINDINGS)
 

@@ -29,7 +29,10 @@ def log_round(run: Run, done: Round) -> None:
     }
     for client, update in updates.items():
         own = {name: value for name, value in update.personal.summary().items() if name in ("loss", "f1")}
-        metrics |= _under(f"client/{client.name}/", {"train_loss": update.loss, **_under("validation_", own)})
+        metrics |= _under(
+            f"client/{client.name}/",
+            {"train_loss": update.loss, "sessions": update.samples, **_under("validation_", own)},
+        )
         if update.gpu is not None:
             run.tag(f"gpu/{client.name}", f"assigned {update.gpu}, trained on {update.device}")
     run.log_metrics(metrics, standing.round)
