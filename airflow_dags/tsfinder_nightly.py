@@ -43,10 +43,14 @@ def arguments(stage: str) -> list[str]:
     options = {"--workspace": setting("WORKSPACE", str(HOME / "tsfinder-workspace")), "--config": setting("CONFIG")}
     if stage == "ingest":
         options |= {"--site": setting("SITE"), "--sites": dated(setting("SITES"))}
-    if stage in ("train", "score", "expire"):
+    if stage in ("train", "score", "expire", "prefetch"):
         options["--as-of"] = dated("{date}")
     logs = map(dated, shlex.split(setting("LOGS"))) if stage == "ingest" else ()
-    return [*(word for option, value in options.items() if value for word in (option, value)), *logs]
+    return [
+        *["train"] * (stage == "prefetch"),
+        *(word for option, value in options.items() if value for word in (option, value)),
+        *logs,
+    ]
 
 
 def require_connection(_context: Any) -> None:
@@ -80,4 +84,4 @@ with DAG(
     user_defined_macros={"day": day},
     tags=["tsfinder"],
 ) as dag:
-    chain(*map(submit, STAGES))
+    chain(*map(submit, STAGES), *map(submit, ["prefetch"] if setting("PREFETCH") == "true" else []))

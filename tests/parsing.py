@@ -54,7 +54,7 @@ def sessions_from(log_lines):
 
 def features_from(log_lines, hosts=("site.example",), timezone="UTC"):
     """What each session's own requests determine."""
-    own = table.features_of(sessions_from(log_lines), lambda _: frozenset(hosts), timezone)["own"]
+    own = table.features_of(sessions_from(log_lines), lambda _: frozenset(hosts), Sessions(timezone=timezone))["own"]
     return pa.Table.from_struct_array(own)
 
 
@@ -62,7 +62,7 @@ def finished_from(log_lines, hosts=("site.example",), assignments=()):
     """Rows of the sessions table joined with those of the features table, before /robots.txt is considered."""
     settings, sessions = load_settings(None, assignments), sessions_from(log_lines)
     columns = table.describe(sessions) | Labeller(settings.labels).of_sessions(sessions)
-    columns |= table.features_of(sessions, lambda _: frozenset(hosts), "UTC")
+    columns |= table.features_of(sessions, lambda _: frozenset(hosts), settings.sessions)
     described = pa.table(columns | {"campaign": pa.nulls(len(sessions.first), pa.string())})
     traced = described.filter(described["trace"].is_valid())
     demand = Demand.of(traced, has_unlisted_agent(traced)).over(settings.sessions.history_days)

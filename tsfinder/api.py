@@ -11,6 +11,8 @@ from tsfinder.errors import UserError
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
+    from tsfinder.prefetch.predictor import Predictor
+
 Location = str | os.PathLike[str]
 
 
@@ -88,6 +90,19 @@ class Finder:
 
         with self._workspace.writing():
             return report(self._workspace)
+
+    def prefetch_train(self, *, as_of: date | None = None) -> int:
+        """Trains and registers the request-type predictor. Returns its version."""
+        from tsfinder.stages.prefetch import train
+
+        with self._workspace.writing():
+            return train(self._workspace, as_of)[0]
+
+    def predictor(self, site: str | None = None) -> "Predictor":
+        """The request-type predictor, loaded once for many predictions. It starts no Spark."""
+        from tsfinder.stages.predict import predictor
+
+        return predictor(self._workspace, site)
 
     def table(self, name: str) -> "DataFrame":
         """One of the tables in docs/tables.md. It is empty until its stage has run."""

@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from tsfinder.errors import UserError
+from tsfinder.resources import EXTENSIONS, Extensions, ResourceType
 
 
 def _listed(value: Any) -> Any:
@@ -95,6 +96,12 @@ class Sessions(SiteSessions):
     """What tells visitors apart."""
     history_days: int = Field(default=30, ge=0, le=3650)
     """How many days before its own a session's context, and a request for /robots.txt, reach back."""
+    extensions: dict[Annotated[str, Field(pattern=r"^[a-z0-9]+$")], ResourceType] = {}
+    """The [resource type](prefetch.md#types) of more extensions, or another for known ones, as in `{heic = "img"}`."""
+
+    @property
+    def all_extensions(self) -> Extensions:
+        return {**EXTENSIONS, **self.extensions}
 
 
 class Labels(Section):
@@ -190,6 +197,31 @@ class Verdicts(Section):
     """A folder of crawler operators' published address ranges. By default `ranges` in the workspace."""
 
 
+class Prefetch(Section):
+    robots: Literal["declared", "verdicts"] = "declared"
+    """Whose sessions to learn from: those that an agent list names, as in the paper, or every crawler's."""
+    window_days: Positive = 3650
+    """It uses this many recent days."""
+    min_windows: Positive = 100
+    """A site with fewer windows is left out."""
+    max_windows: Positive = 500_000
+    """A site with more uses a sample of its sessions."""
+    hidden_size: Positive = 32
+    """Hidden units of the Elman network."""
+    rounds: Positive = 12
+    """Federated rounds. All are run."""
+    local_steps: Positive = 100
+    """A client's steps in a round."""
+    learning_rate: float = Field(default=0.03, gt=0)
+    """Adam's rate in the first round."""
+    learning_rate_decay: float = Field(default=0.8, gt=0, le=1)
+    """The rate is multiplied by this after each round."""
+    global_share: float = Field(default=0.1, ge=0, le=1)
+    """The global weights' share in a client's starting point."""
+    replay_requests: Positive = 300_000
+    """The cache replay takes at most this many of a site's requests."""
+
+
 class Blocking(Section):
     days: Positive = 7
     """A block list rests on this many recent days, and a CrowdSec decision lasts as long."""
@@ -219,6 +251,7 @@ class Settings(Section):
     training: Training = Training()
     federated: Federated = Federated()
     verdicts: Verdicts = Verdicts()
+    prefetch: Prefetch = Prefetch()
     blocking: Blocking = Blocking()
     retention: Retention = Retention()
     sites: dict[str, Site] = {}

@@ -17,14 +17,16 @@ from tsfinder.cli import main
 from tsfinder.columns import Floats, Ints
 from tsfinder.config import Settings
 from tsfinder.feature_set import MAX_STEPS
+from tsfinder.federated.client import Count
 from tsfinder.federated.dataset import Dataset, Split
 from tsfinder.federated.rounds import Round
+from tsfinder.model import fitting
 from tsfinder.model.fitting import Learner, device_for, initial_weights
 from tsfinder.model.inputs import STEP_VECTORS
 from tsfinder.model.metrics import ScoreCounts
 from tsfinder.model.network import Detector
 from tsfinder.sessions.windows import ALL_TIME
-from tsfinder.spark.clients import SparkClients
+from tsfinder.spark.clients import detector_clients
 from tsfinder.spark.labelled import labelled_rows
 from tsfinder.stages import train
 from tsfinder.stages.workspace import Workspace
@@ -44,8 +46,8 @@ def local(scratch: Path, sites: Path) -> None:
     workspace, device = _prepared(scratch, "--sites", str(sites)), device_for("auto", None)
     windows = {site: [ALL_TIME] for site in workspace.progress.load().sites}
     rows, splits = labelled_rows(workspace.tables, windows, workspace.settings, by_lists=True)
-    with closing(SparkClients(rows, splits, 1, from_evidence=False)) as clients:
-        fetched: dict[Any, Any] = clients.run(dict.fromkeys(clients.census(), _Fetch()))
+    with closing(detector_clients(rows, splits, 1, from_evidence=False)) as clients:
+        fetched: dict[Any, Any] = clients.run(dict.fromkeys(clients.ask_all(Count()), _Fetch()))
     torch.set_num_threads(1)
     sessions, results = 0, []
     for content, split in fetched.values():
@@ -94,7 +96,8 @@ def _product(settings: Settings, data: Dataset, epochs: list[Ints], test: Ints, 
     start, federated = time.perf_counter(), settings.federated
     learner = Learner(settings.model, data.inputs, device)
     learner.load(initial_weights(settings.model, 0))
-    learner.fit(epochs, data.is_crawler, federated.batch_size, federated.learning_rate, 0)
+    with patch.multiple(fitting, HIDDEN_FIELD_SHARE=0, DIRECT_SHARE=0):  # the plain loop hides nothing either
+        learner.fit(epochs, data.is_crawler, federated.batch_size, federated.learning_rate, 0)
     return time.perf_counter() - start, learner.log_odds(test)
 
 

@@ -6,7 +6,7 @@ import pytest
 from tests.federation import SPLIT, LocalClients, dataset, same_weights
 from tsfinder.config import load_settings
 from tsfinder.errors import UserError
-from tsfinder.federated.client import Failure
+from tsfinder.federated.client import Failure, detector_step
 from tsfinder.federated.dataset import Client
 from tsfinder.federated.rounds import run_rounds, site_weights
 from tsfinder.federated.state import Snapshot, Standing, State
@@ -21,7 +21,15 @@ def rounds(clients=None, members=MEMBERS, state=None, **federated):
     assignments = [f"federated.{key}={value}" for key, value in ({"rounds": 3} | federated).items()]
     settings = load_settings(None, [*assignments, "training.device=cpu"])
     start = Snapshot(initial_weights(settings.model, settings.federated.seed))
-    return list(run_rounds(clients or LocalClients(), members, settings, state or State(Standing(), start, start)))
+    return list(
+        run_rounds(
+            clients or LocalClients(),
+            members,
+            detector_step(settings),
+            settings.federated,
+            state or State(Standing(), start, start),
+        )
+    )
 
 
 def test_equation_9_is_a_plain_mean_and_samples_can_weight_it():

@@ -7,7 +7,7 @@ from tests.driving import MONDAY
 from tsfinder.feature_set import FEATURE_NAMES
 from tsfinder.federated.client import Failure
 from tsfinder.federated.dataset import Client, Split
-from tsfinder.spark.clients import SparkClients
+from tsfinder.spark.clients import detector_clients
 
 
 def test_a_client_that_raises_or_dies_fails_alone(spark):
@@ -33,7 +33,7 @@ def test_a_client_that_raises_or_dies_fails_alone(spark):
     }
     rows = [{"site": "a", "session_id": str(number), "visitor": number, **common} for number in range(10)]
     parts = spark.parallelize([pa.Table.from_pylist(rows)])
-    clients = SparkClients(parts, {"a": Split(MONDAY, MONDAY)}, 3, from_evidence=False)
+    clients = detector_clients(parts, {"a": Split(MONDAY, MONDAY)}, 3, from_evidence=False)
 
     answers = clients.run({Client("a", n): Task(fate) for n, fate in enumerate(["lives", "raises", "dies"])})
 

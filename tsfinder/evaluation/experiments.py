@@ -9,7 +9,7 @@ from tsfinder.config import Settings
 from tsfinder.evaluation import views
 from tsfinder.evaluation.baselines import BoostedTrees, RateRules
 from tsfinder.federated.assessment import assess
-from tsfinder.federated.client import Clients, Task
+from tsfinder.federated.client import Clients, Initialise, Task, detector_step
 from tsfinder.federated.dataset import Client, Split
 from tsfinder.federated.rounds import fresh_start, gather, run_rounds, site_weights
 from tsfinder.federated.state import Standing, State
@@ -113,9 +113,11 @@ class Bench:
     def _train(self, name: str, settings: Settings, clients: Clients, members: Sequence[Client]) -> tuple[Model, int]:
         """Every round is run, so that what is compared has taken the same number of steps."""
         log.info("Training with seed %d: %s", settings.federated.seed, name)
-        start = fresh_start(clients, members, settings)
+        start = fresh_start(clients, members, Initialise(settings.model, settings.federated.seed), settings.federated)
         state = State(Standing(), start, start)
-        for done in run_rounds(clients, members, settings.changed(federated={"patience": 0}), state):
+        for done in run_rounds(
+            clients, members, detector_step(settings), settings.changed(federated={"patience": 0}).federated, state
+        ):
             state = done.state
         card = Card(network=settings.model, feature_hash="", seen_until={})
         return Model(card, state.best.shared, site_weights(state.best, members, 0)), state.standing.bytes_exchanged

@@ -1,14 +1,15 @@
 """What a client does beside its data. Only weights and aggregate counts come back."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Protocol, TypeVar
+from functools import partial
+from typing import Any, Protocol, TypeVar
 
 from tsfinder import config
 from tsfinder.columns import Floats
-from tsfinder.federated.dataset import STRIPPED, Client, Dataset, Split
+from tsfinder.federated.dataset import STRIPPED, Census, Client, Dataset, Split
 from tsfinder.model.metrics import ScoreCounts
 from tsfinder.model.pace import hurried
 from tsfinder.model.stored import Weights
@@ -18,8 +19,8 @@ Answer = TypeVar("Answer")
 
 
 class Task(Protocol[Result]):
-    def run(self, data: Dataset, split: Split, gpu: str | None) -> Result:
-        """`gpu` is the address that a scheduler assigned, if one did."""
+    def run(self, data: Any, split: Split, gpu: str | None) -> Result:
+        """`data` is the client's own. `gpu` is the address that a scheduler assigned, if one did."""
         ...
 
 
@@ -47,6 +48,16 @@ class Update:
     device: str
     seconds: float = 0.0
     """Of training itself."""
+
+
+Step = Callable[[Weights, Weights, float, int], Task[Update]]
+"""A client's task for a round, from its starting point, the global weights, the learning rate and a seed."""
+
+
+@dataclass(frozen=True)
+class Count:
+    def run(self, data: Dataset, split: Split, gpu: str | None) -> Census:
+        return data.census(split)
 
 
 @dataclass(frozen=True)
@@ -94,6 +105,10 @@ class Train:
         loss = learner.fit(epochs, data.is_crawler, federated.batch_size, self.learning_rate, self.seed)
         seconds = time.perf_counter() - began
         return Update(learner.weights, len(known), loss, validate(), shared, gpu, device, seconds)
+
+
+def detector_step(settings: config.Settings) -> Step:
+    return partial(Train, settings.model, settings.training, settings.federated)
 
 
 @dataclass(frozen=True)

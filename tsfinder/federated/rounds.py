@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tsfinder.config import Federated, Settings
+from tsfinder.config import Federated
 from tsfinder.errors import UserError
 from tsfinder.federated.aggregation import byte_size, fault_in, mean, personalised
-from tsfinder.federated.client import Answer, Clients, Failure, Initialise, Task, Train, Update
+from tsfinder.federated.client import Answer, Clients, Failure, Step, Task, Update
 from tsfinder.federated.dataset import Client
 from tsfinder.federated.state import Snapshot, Standing, State
 from tsfinder.model.stored import Weights
@@ -25,27 +25,24 @@ class Round:
     left_out: dict[Client, str]
 
 
-def fresh_start(clients: Clients, members: Sequence[Client], settings: Settings) -> Snapshot:
-    """Any client gives the same weights for a seed."""
-    tasks = dict.fromkeys(members[:2], Initialise(settings.model, settings.federated.seed))
-    return Snapshot(next(iter(gather(clients, tasks, settings.federated)[0].values())))
+def fresh_start(clients: Clients, members: Sequence[Client], first: Task[Weights], federated: Federated) -> Snapshot:
+    """Any client gives the same `first` weights."""
+    return Snapshot(next(iter(gather(clients, dict.fromkeys(members[:2], first), federated)[0].values())))
 
 
-def run_rounds(clients: Clients, members: Sequence[Client], settings: Settings, state: State) -> Iterator[Round]:
+def run_rounds(
+    clients: Clients, members: Sequence[Client], step: Step, federated: Federated, state: State
+) -> Iterator[Round]:
     """Continues from `state`. Each round depends only on it and the seed, so a resumed run ends the same."""
-    federated = settings.federated
     while not _finished(state.standing, federated):
         number, latest = state.standing.round + 1, state.latest
         rate = federated.learning_rate * federated.learning_rate_decay ** (number - 1)
         tasks = {
-            client: Train(
-                settings.model,
-                settings.training,
-                federated,
-                start=personalised(latest.shared, latest.personal.get(client.name), federated.global_share),
-                shared=latest.shared,
-                learning_rate=rate,
-                seed=zlib.crc32(f"{federated.seed} {number} {client.name}".encode()),
+            client: step(
+                personalised(latest.shared, latest.personal.get(client.name), federated.global_share),
+                latest.shared,
+                rate,
+                zlib.crc32(f"{federated.seed} {number} {client.name}".encode()),
             )
             for client in _drawn(members, federated, number)
         }

@@ -28,6 +28,6 @@ class Describer:
         columns = table.describe(sessions) | self.labeller.of_sessions(sessions)
         if self.askers:
             columns |= self.askers.marked(pa.table(columns), self.settings.history_days)
-        columns |= table.features_of(sessions, own_on(self.settings.hosts, self.inferred_hosts), self.settings.timezone)
+        columns |= table.features_of(sessions, own_on(self.settings.hosts, self.inferred_hosts), self.settings)
         columns["campaign"] = pa.nulls(len(sessions.first), pa.string())
         return pa.table(columns).select(DESCRIBED_SESSION.names).cast(DESCRIBED_SESSION)

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from tsfinder.columns import Bools, Floats, flags, map_distinct
 from tsfinder.labels.label import AGENT_LISTS, CAMPAIGN, CRAWLER, EVIDENCE, HUMAN, OVERRIDE, UNLISTED
-from tsfinder.resources import kind_of
+from tsfinder.resources import Extensions, kind_of
 from tsfinder.sessions.history import WHOLE_SITE, Demand, day_numbers, wanted
 
 CAMPAIGN_BITS = 18
@@ -35,7 +35,9 @@ def has_unlisted_agent(sessions: pa.Table) -> Bools:
     return ~flags(pc.is_in(sessions["label_source"], pa.array([*AGENT_LISTS, OVERRIDE])))
 
 
-def label_unlisted(sessions: pa.Table, context: Mapping[str, Floats], demand: Demand) -> dict[str, pa.Array]:
+def label_unlisted(
+    sessions: pa.Table, context: Mapping[str, Floats], demand: Demand, extensions: Extensions
+) -> dict[str, pa.Array]:
     """`label`, `label_source` and `campaign`. An unlisted session with nothing for or against it has no label."""
     site = demand.interest[demand.rows(np.full(len(sessions), WHOLE_SITE), day_numbers(sessions))]
     usual = site[:, 1] / site[:, 0]
@@ -54,7 +56,7 @@ def label_unlisted(sessions: pa.Table, context: Mapping[str, Floats], demand: De
     modest = context["visitor_pages"] <= MOST_PAGES_A_DAY * context["visitor_days"]
     person = unlisted & browser & modest & (((context["visitor_rendered"] > 0) & arrived) | (searched & ~shows_assets))
     bare = (context["visitor_assets"] == 0) & (context["visitor_outside"] == 0)
-    campaign = _campaigns(sessions, demand, unlisted & shows_assets & bare, usual)
+    campaign = _campaigns(sessions, demand, unlisted & shows_assets & bare, usual, extensions)
     joined = flags(campaign.is_valid())
     return {
         "label": pc.case_when(pc.make_struct(person, joined, ~unlisted), HUMAN, CRAWLER, sessions["label"]),
@@ -63,7 +65,7 @@ def label_unlisted(sessions: pa.Table, context: Mapping[str, Floats], demand: De
     }
 
 
-def _campaigns(sessions: pa.Table, demand: Demand, suspect: Bools, usual: Floats) -> pa.Array:
+def _campaigns(sessions: pa.Table, demand: Demand, suspect: Bools, usual: Floats, extensions: Extensions) -> pa.Array:
     """For each suspect, the unusual method and path that it shares with most sessions, if there is one.
 
     `usual` is the share of the site's sessions that render a page.
@@ -77,7 +79,7 @@ def _campaigns(sessions: pa.Table, demand: Demand, suspect: Bools, usual: Floats
     inner = flags(pc.not_equal(names, "GET /"))
     # A page may lack readers merely by being obscure, and whoever also opens pages that people read may be one.
     failing = np.asarray(pc.fill_null(pc.struct_field(sessions["trace"], "errors"), 0))[rows] > 0
-    is_page = flags(map_distinct(names, lambda name: kind_of(name.partition(" ")[2]) == "page", pa.bool_()))
+    is_page = flags(map_distinct(names, lambda name: kind_of(name.partition(" ")[2], extensions) == "page", pa.bool_()))
     telling = failing | ~flags(pc.starts_with(names, "GET ")) | (is_page & (count * usual[rows] >= MISSING_READERS))
     browsing = np.bincount(rows, inner & ~unusual, len(sessions)) > np.bincount(rows, unusual, len(sessions)) / 2
     shared = np.flatnonzero((suspect & ~browsing)[rows] & inner & unusual & telling & (addresses >= CAMPAIGN_BITS))

@@ -41,7 +41,7 @@ def _finished(sessions: pa.Table, context: dict[str, Floats], demand: Demand, se
     features |= {"feature_hash": pa.repeat(feature_hash(settings.sessions), len(own)), "stripped": sessions["stripped"]}
     columns = {name: sessions[name] for name in sessions.column_names}
     if settings.model.profile == "default":
-        columns |= label_unlisted(sessions, context, demand)
+        columns |= label_unlisted(sessions, context, demand, settings.sessions.all_extensions)
     columns["features"] = pa.table(features).select(FINISHED_SESSION.field("features").type.names).to_struct_array()
     return pa.table(columns)
 

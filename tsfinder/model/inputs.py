@@ -61,7 +61,7 @@ class Inputs:
         return cls(
             features=np.ascontiguousarray(np.array(columns).T),
             gaps=_scaled(np.asarray(pc.list_flatten(gaps), np.float64), "seconds"),
-            steps=np.array(pc.list_flatten(steps), np.int64),
+            steps=np.asarray(pc.list_flatten(steps)).astype(np.int64),
             lengths=np.asarray(pc.list_value_length(gaps), np.int64),
         )
 

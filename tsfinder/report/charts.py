@@ -59,9 +59,14 @@ def tree(steps: Sequence[Step]) -> tuple[list[tuple[float, int]], str]:
     return points, "".join(links)
 
 
-def shades(counts: Sequence[int], levels: int = 10) -> list[str]:
-    """For each shade from the lightest, a path through the cells of a grid of weekdays by hours that have it."""
+def shades(counts: Sequence[float], width: int = 24, levels: int = 10) -> list[str]:
+    """For each shade from the lightest, a path through the cells of a grid that have it."""
     top, paths = max(counts) or 1, [""] * (levels + 1)
     for cell, count in enumerate(counts):
-        paths[math.ceil(levels * count / top)] += f"M{cell % 24} {cell // 24}h.9v.9h-.9z"
+        paths[math.ceil(levels * count / top)] += f"M{cell % width} {cell // width}h.9v.9h-.9z"
     return paths
+
+
+def by_row(counts: Sequence[Sequence[int]]) -> list[float]:
+    """Each cell's share of its row."""
+    return [count / (sum(row) or 1) for row in counts for count in row]

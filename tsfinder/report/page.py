@@ -9,6 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tsfinder import text
+from tsfinder.prefetch.figures import METRICS
 from tsfinder.report import campaigns, charts, groups
 from tsfinder.report.cases import Case
 from tsfinder.report.habits import Habits
@@ -44,6 +45,8 @@ class Site:
     quality: Quality
     trust: Trust | None
     habits_since: date
+    prefetch: dict[str, Any] | None
+    """Its part of the request-type predictor's figures."""
     habits: Habits = field(default_factory=Habits)
     cases: dict[str, Case] = field(default_factory=dict)
     """By session id."""
@@ -78,7 +81,9 @@ def render(sites: Sequence[Site], private: bool) -> str:
         from_log=lambda value, length=90: text.shortened(text.printable(value or ""), length),
         of=lambda counts, names: sum(counts[name] for name in names),
     )
-    environment.globals.update(groups=groups, charts=charts, campaigns=campaigns, private=private)
+    environment.globals.update(
+        groups=groups, charts=charts, campaigns=campaigns, private=private, prefetch_metrics=METRICS
+    )
     largest = [(site, own) for site in sites[:DETAILED_SITES] for own in site.overview.largest_campaigns]
     return environment.get_template("page.html").render(
         sites=sites[:LISTED_SITES],

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsfinder.columns import distinct_rows, factorised, flags, holds
-from tsfinder.resources import EXTENSIONS, ROBOTS_TXT
+from tsfinder.resources import ROBOTS_TXT, Extensions, kind_of
 from tsfinder.sessions.trees import HostsOn
 from tsfinder.sessions.urls import bare_host, is_search_engine, split_referrer
 
@@ -22,9 +22,10 @@ _SHARE_OF_STYLES = 0.01
 _SHARE_OF_LINKS = 0.2
 
 
-def count_votes(requests: pa.Table) -> Votes:
+def count_votes(requests: pa.Table, extensions: Extensions) -> Votes:
     def named(*kinds: str) -> str:
-        return rf"(?i)\.(?:{'|'.join(name for kind in kinds for name in EXTENSIONS[kind])})$"
+        names = (name for name in extensions if kind_of(f"/.{name}", extensions) in kinds)
+        return rf"(?i)\.(?:{'|'.join(names)})$"
 
     path, (referrers, codes) = requests["path"], factorised(requests["referrer"])
     style = holds(path, pc.match_substring_regex, named("style", "script"))

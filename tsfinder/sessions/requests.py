@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tsfinder.columns import Bools, Ints, distinct, flags
-from tsfinder.resources import ASSETS, KINDS, kind_of
+from tsfinder.resources import ASSETS, KINDS, Extensions, kind_of
 from tsfinder.sessions import trees
 from tsfinder.sessions.splitting import Sessions
 
@@ -34,7 +34,7 @@ class Requests:
     referrer_logged: Bools
 
     @classmethod
-    def of(cls, sessions: Sessions, hosts_on: trees.HostsOn) -> Self:
+    def of(cls, sessions: Sessions, hosts_on: trees.HostsOn, extensions: Extensions) -> Self:
         table = sessions.requests
         paths, path_codes = distinct(table["path"])
         methods, method_codes = distinct(table["method"])
@@ -43,7 +43,7 @@ class Requests:
         referred = flags(table["referrer"].is_valid())
         return cls(
             sessions,
-            kind=np.array([KINDS.index(kind_of(path)) for path in paths], np.int64)[path_codes],
+            kind=np.array([KINDS.index(kind_of(path, extensions)) for path in paths], np.int64)[path_codes],
             method=np.array([METHODS.index(name) if name in METHODS else len(METHODS) for name in methods], np.int64)[
                 method_codes
             ],

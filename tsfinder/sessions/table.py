@@ -25,7 +25,7 @@ REQUEST_COLUMNS = (
 
 def feature_hash(settings: config.Sessions) -> str:
     """Names what the features mean. A model can score only features with the hash that it was trained on."""
-    meaning = settings.gap_minutes, settings.visitor, settings.history_days
+    meaning = settings.gap_minutes, settings.visitor, settings.history_days, settings.extensions
     return config.digest(feature_set.REVISION, feature_set.FEATURE_NAMES, meaning)
 
 
@@ -59,17 +59,17 @@ def describe(sessions: Sessions) -> dict[str, pa.Array]:
     }
 
 
-def features_of(sessions: Sessions, hosts_on: HostsOn, timezone: str) -> dict[str, pa.Array]:
+def features_of(sessions: Sessions, hosts_on: HostsOn, settings: config.Sessions) -> dict[str, pa.Array]:
     """`own`, `stripped`, `trace` and `path_names` for each session. One of /robots.txt alone is null throughout.
 
     That request is a source of labels, so no feature may know of it.
     """
     visible, numbers = sessions.only(~holds(sessions.requests["path"], pc.equal, ROBOTS_TXT))
-    requests = Requests.of(visible, hosts_on)
+    requests = Requests.of(visible, hosts_on, settings.all_extensions)
     stripped, remaining = requests.stripped()
-    copies = compute_features(stripped, timezone).take(_rows(remaining, len(numbers)))
+    copies = compute_features(stripped, settings.timezone).take(_rows(remaining, len(numbers)))
     traces = trace(requests, sessions.micros[sessions.first][numbers])
-    columns = {"own": compute_features(requests, timezone), "stripped": copies, **traces}
+    columns = {"own": compute_features(requests, settings.timezone), "stripped": copies, **traces}
     rows = _rows(numbers, len(sessions.first))
     return {name: column.take(rows) for name, column in columns.items()}
 

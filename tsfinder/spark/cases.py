@@ -91,7 +91,7 @@ def _steps(tables: Tables, sessions: Sequence[Row], settings: Settings) -> dict[
             inside = (pc.field("ts") >= row["start"]) & (pc.field("ts") <= row["end"])
             requests = theirs.filter(inside & (pc.field("visitor") == row["visitor"]))
             found[row["session_id"]] = decoded(requests.take(pc.sort_indices(requests, _ORDER)[:SHOWN_REQUESTS]))
-        return site_of(part), hosts.count_votes(part), found
+        return site_of(part), hosts.count_votes(part, settings.sessions.all_extensions), found
 
     days = defaultdict(list)
     for row in sessions:

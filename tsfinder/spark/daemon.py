@@ -3,7 +3,9 @@
 From an archive every worker compiles pyspark anew, and every task reads the archives' indexes again.
 """
 
+import gc
 import sys
+from types import SimpleNamespace
 
 if __name__ == "__main__":
     _bundled = ("pyspark.zip", "-src.zip", ".jar")
@@ -14,6 +16,13 @@ if __name__ == "__main__":
     # Imported before the workers are forked, these are imported once.
     import pandas  # noqa: F401
     import pyarrow.parquet  # noqa: F401
-    from pyspark.daemon import manager
+    from pyspark import daemon
 
-    manager()
+    def _collect() -> None:
+        """Spark collects after every task, which would take 0.1 s with torch loaded. So survivors are set aside."""
+        gc.collect()
+        gc.freeze()
+
+    daemon.gc = SimpleNamespace(collect=_collect)  # type: ignore[attr-defined, assignment]
+    gc.freeze()
+    daemon.manager()

@@ -38,7 +38,7 @@ def described_sessions(
     }
     reach = whole_days({site: [*own, *spans.get(site, ())] for site, own in windows.items()})
     past = whole_days(reach, settings.sessions.history_days)
-    totals, votes = _overview(tables, windows, reach)
+    totals, votes = _overview(tables, windows, reach, settings)
     askers = _askers(tables, past, settings)
     describers = tables.context.broadcast(
         {
@@ -65,11 +65,17 @@ def _straddling(tables: Tables, windows: Windows) -> dict[str, pa.Table]:
     return {site: pa.concat_tables(parts) for site, parts in found.items()}
 
 
-def _overview(tables: Tables, windows: Windows, reach: Windows) -> tuple[dict[str, int], dict[str, hosts.Votes]]:
+def _overview(
+    tables: Tables, windows: Windows, reach: Windows, settings: Settings
+) -> tuple[dict[str, int], dict[str, hosts.Votes]]:
     """How many requests each site has in its windows, and what their referrers say of its hosts."""
 
     def summarise(part: pa.Table) -> tuple[str, int, hosts.Votes]:
-        return site_of(part), int(during(windows).holds(part).sum()), hosts.count_votes(part)
+        return (
+            site_of(part),
+            int(during(windows).holds(part).sum()),
+            hosts.count_votes(part, settings.sessions.all_extensions),
+        )
 
     totals, votes = dict.fromkeys(windows, 0), {site: hosts.Votes() for site in windows}
     for site, count, own in tables.scan(REQUESTS, hosts.COLUMNS, during(reach)).map(summarise).collect():

@@ -8,9 +8,10 @@ from typing import Any
 from tsfinder.errors import UserError
 from tsfinder.evaluation.experiments import Bench
 from tsfinder.evaluation.figures import figures
+from tsfinder.federated.client import Count
 from tsfinder.sessions.windows import ALL_TIME
 from tsfinder.spark import labelled
-from tsfinder.spark.clients import SparkClients
+from tsfinder.spark.clients import detector_clients
 from tsfinder.stages.train import eligible
 from tsfinder.stages.workspace import Workspace
 from tsfinder.tracking.evaluation import log_evaluation
@@ -24,8 +25,8 @@ def evaluate(workspace: Workspace, extras: Collection[str], seeds: int) -> dict[
     progress.require_sessions()
     windows = {site: [ALL_TIME] for site in progress.sites}
     rows, splits = labelled.labelled_rows(tables, windows, settings, by_lists=True)
-    with closing(SparkClients(rows, splits, settings.federated.clients_per_site, from_evidence=False)) as clients:
-        members = eligible(clients.census(), progress, settings.training.min_per_class)
+    with closing(detector_clients(rows, splits, settings.federated.clients_per_site, from_evidence=False)) as clients:
+        members = eligible(clients.ask_all(Count()), progress, settings.training.min_per_class)
         if not members:
             raise UserError("No site has enough listed and unlisted sessions to evaluate on. Ingest more logs.")
         with recording(workspace.store, "evaluate", "evaluate") as run:
@@ -38,10 +39,10 @@ def evaluate(workspace: Workspace, extras: Collection[str], seeds: int) -> dict[
             if "federation" in extras:
                 pooled = labelled.pooled(rows, {client.site: clients.splits[client.site] for client in members})
                 with closing(
-                    SparkClients(pooled, {labelled.POOL: labelled.POOL_SPLIT}, 1, from_evidence=False)
+                    detector_clients(pooled, {labelled.POOL: labelled.POOL_SPLIT}, 1, from_evidence=False)
                 ) as pool:
                     raw_bytes = sum(site.raw_bytes for site in progress.sites.values())
-                    results.append(bench.pooled(pool, next(iter(pool.census())), raw_bytes))
+                    results.append(bench.pooled(pool, next(iter(pool.ask_all(Count()))), raw_bytes))
                 results += [bench.unpersonalised(), *bench.small_sites()]
             results += bench.baselines() if "baselines" in extras else ()
             results += bench.ablations() if "ablations" in extras else ()

@@ -4,6 +4,7 @@ import logging
 from datetime import UTC, date, datetime
 
 from tsfinder.errors import UserError
+from tsfinder.prefetch.popularity import load_resources, save_resources
 from tsfinder.schemas import CORRECTIONS, FEATURES, REJECTS, REQUESTS, SESSIONS, SOURCES, TABLES, VERDICTS
 from tsfinder.sessions.windows import DAY, midnight
 from tsfinder.spark.predicates import any_of, moment, of_site
@@ -41,6 +42,9 @@ def expire(workspace: Workspace, as_of: date | None) -> dict[str, date]:
         tables.compact(table)
         tables.vacuum(table, 0 if erasing else _DELTAS_USUAL_HOURS)
 
+    if limits and (resources := load_resources(workspace.resources_file)):
+        kept = {site: [r for r in own if r.last_seen >= limits.get(site, date.min)] for site, own in resources.items()}
+        save_resources(workspace.resources_file, kept)
     if limits and workspace.report_file.exists():  # it names addresses
         if progress.all_scored:
             report(workspace)

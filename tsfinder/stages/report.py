@@ -1,5 +1,6 @@
 """The report, in the workspace; and in MLflow, without anything from the logs but counts."""
 
+import json
 import logging
 from collections import Counter
 from datetime import date
@@ -36,13 +37,15 @@ def report(workspace: Workspace) -> Path:
     version = versions.get(progress.scored_with.version or 0)
     model = registry.load(version.number) if version else None
     metrics = site_metrics(workspace.store, version.run_id, overviews) if version else {}
+    prefetch = json.loads(workspace.prefetch_file.read_text())["sites"] if workspace.prefetch_file.exists() else {}
     sites = [
         page.Site(
             name,
             overviews[name],
             _quality([row for row in sources if row["site"] == name], rejects[name], progress.sites[name]),
             _trust(name, version.number, model, metrics[name]) if version and model else None,
-            habits_since=_habits_since(overviews[name]),
+            _habits_since(overviews[name]),
+            prefetch.get(name),
         )
         for name in sorted(overviews, key=lambda name: (-overviews[name].total("requests").total(), name))
     ]

@@ -10,6 +10,7 @@ from datetime import date
 from tsfinder.config import Settings, digest
 from tsfinder.federated.assessment import assess, compare
 from tsfinder.federated.calibration import ENOUGH_PEOPLE, calibrate
+from tsfinder.federated.client import Count, Initialise, detector_step
 from tsfinder.federated.dataset import Census, Client
 from tsfinder.federated.rounds import fresh_start, run_rounds, site_weights
 from tsfinder.federated.state import Snapshot, Standing, State
@@ -17,7 +18,7 @@ from tsfinder.model.metrics import ScoreCounts, mean_metrics
 from tsfinder.model.stored import Card, Model
 from tsfinder.schemas import FEATURES, SESSIONS
 from tsfinder.sessions.windows import Window
-from tsfinder.spark.clients import SparkClients
+from tsfinder.spark.clients import SparkClients, detector_clients
 from tsfinder.spark.labelled import labelled_rows
 from tsfinder.stages.batches import settled_progress
 from tsfinder.stages.progress import Progress
@@ -55,8 +56,8 @@ def train(workspace: Workspace, as_of: date | None) -> Trained:
     windows = {name: [window] for name, window in _windows(progress, champion, settings, as_of).items()}
     rows, splits = labelled_rows(tables, windows, settings)
     from_evidence = settings.model.profile == "default"
-    with closing(SparkClients(rows, splits, settings.federated.clients_per_site, from_evidence)) as clients:
-        members = eligible(clients.census(), progress, settings.training.min_per_class)
+    with closing(detector_clients(rows, splits, settings.federated.clients_per_site, from_evidence)) as clients:
+        members = eligible(clients.ask_all(Count()), progress, settings.training.min_per_class)
         if not members:
             if not champion:  # one for other features would only stop `score`
                 registry.retire_champion()
@@ -151,7 +152,7 @@ def _first_state(
     if base := _same_network(champion, settings):
         start = Snapshot(base.shared, {c.name: base.personal[c.site] for c in members if c.site in base.personal})
     else:
-        start = fresh_start(clients, members, settings)
+        start = fresh_start(clients, members, Initialise(settings.model, settings.federated.seed), settings.federated)
     return State(standing, start, start)
 
 
@@ -159,7 +160,7 @@ def _run_rounds(workspace: Workspace, run: Run, clients: SparkClients, members: 
     resumed = f", resuming after round {state.standing.round}" if state.standing.round else ""
     log.info("Training %s%s", counted(len(members), "client"), resumed)
     warned = False
-    for done in run_rounds(clients, members, workspace.settings, state):
+    for done in run_rounds(clients, members, detector_step(workspace.settings), workspace.settings.federated, state):
         state = done.state
         log_round(run, done)
         state.save(workspace.checkpoint_file)

@@ -34,6 +34,7 @@ class Workspace:
         self.report_file = self.path / "report.html"
         self.checkpoint_file = self.path / "checkpoint.safetensors"
         self.ranges_folder = (settings.verdicts.ranges or self.path / "ranges").expanduser()
+        self.prefetch_file, self.resources_file = self.path / "prefetch.json", self.path / "resources.json"
         self.spark_log = self.path / "spark.log"
         self._spark = spark
         self._context: Future[SparkContext] | None = None

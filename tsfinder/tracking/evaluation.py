@@ -16,5 +16,6 @@ def log_evaluation(run: Run, figures: Mapping[str, Any], headline: Mapping[str, 
         run.log_table(table, rows)
     run.log_metrics(metrics)
     plots.log_curves(run, headline)
-    run.log_figure("experiments", plots.bars({name: own.get("f1", 0) for name, own in figures["experiments"].items()}))
+    f1 = {name: own.get("f1", 0) for name, own in figures["experiments"].items()}
+    run.log_figure("experiments", plots.bars(f1, "Agreement with list labels", "F1, mean of sites"))
     run.describe("Agreement with list labels on each site's latest sessions. The tables and plots are under Artifacts.")

@@ -36,11 +36,11 @@ def reliability(tested: Mapping[str, ScoreCounts]) -> Figure:
     return _with_legend(figure, axes)
 
 
-def bars(f1: Mapping[str, float]) -> Figure:
-    figure = Figure((8, 1.2 + 0.3 * len(f1)), layout="constrained")
+def bars(values: Mapping[str, float], title: str, measure: str) -> Figure:
+    figure = Figure((8, 1.2 + 0.3 * len(values)), layout="constrained")
     axes = figure.subplots()
-    axes.bar_label(axes.barh(list(f1), list(f1.values())), fmt="%.3f", padding=3)
-    axes.set(title="Agreement with list labels", xlabel="F1, mean of sites", xlim=(0, 1.08))
+    axes.bar_label(axes.barh(list(values), list(values.values())), fmt="%.3f", padding=3)
+    axes.set(title=title, xlabel=measure, xlim=(0, 1.08))
     axes.invert_yaxis()
     return figure
 

@@ -5,15 +5,19 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version as installed
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from mlflow.exceptions import MlflowException
 
 from tsfinder.errors import UserError
 from tsfinder.model.stored import Model
+from tsfinder.prefetch.predictor import TypeModel
 from tsfinder.tracking.store import Store
 
 CHAMPION = "champion"
 MODEL_FILE = "model.safetensors"
+
+Stored = TypeVar("Stored", Model, TypeModel)
 
 
 @dataclass(frozen=True)
@@ -29,9 +33,11 @@ class Version:
     """The champion before it."""
 
 
-class Registry:
-    def __init__(self, store: Store) -> None:
-        self._client, self._name = store.client, store.name
+class _Registry(Generic[Stored]):
+    def __init__(self, store: Store, kind: type[Stored], suffix: str, loader: str, description: str) -> None:
+        self._client, self._name = store.client, store.name + suffix
+        self._kind: type[Stored] = kind
+        self._loader, self._description = Path(__file__).with_name(loader), description
 
     def versions(self) -> list[Version]:
         """Oldest first."""
@@ -52,7 +58,7 @@ class Registry:
         aliases = self._aliases()
         return int(aliases[CHAMPION]) if aliases and CHAMPION in aliases else None
 
-    def load(self, number: int) -> Model:
+    def load(self, number: int) -> Stored:
         """Reads the weights directly: scoring runs no code from the store."""
         run_id = self._client.get_model_version(self._name, str(number)).run_id or ""
         with tempfile.TemporaryDirectory() as folder:
@@ -60,9 +66,9 @@ class Registry:
                 file = self._client.download_artifacts(run_id, f"model/artifacts/{MODEL_FILE}", folder)
             except (MlflowException, OSError):
                 raise UserError(f"The file of model version {number} is missing from MLflow's artifacts.") from None
-            return Model.load(Path(file))
+            return self._kind.load(Path(file))
 
-    def register(self, model: Model, run_id: str, job: str) -> int:
+    def register(self, model: Stored, run_id: str, job: str) -> int:
         """The run's version, which is created unless an interrupted attempt already did."""
         from mlflow import pyfunc
 
@@ -73,13 +79,13 @@ class Registry:
             model.save(folder / MODEL_FILE)
             pyfunc.save_model(
                 str(folder / "model"),
-                python_model=str(Path(__file__).with_name("pyfunc_model.py")),
+                python_model=str(self._loader),
                 artifacts={"model": str(folder / MODEL_FILE)},
                 pip_requirements=[f"{package}=={installed(package)}" for package in ("tsfinder", "mlflow")],
             )
             self._client.log_artifacts(run_id, str(folder / "model"), "model")
         if self._aliases() is None:
-            self._client.create_registered_model(self._name, description="Scores web sessions: 0 human, 1 crawler.")
+            self._client.create_registered_model(self._name, description=self._description)
         source = f"{self._client.get_run(run_id).info.artifact_uri}/model"
         return int(self._client.create_model_version(self._name, source, run_id, {"job": job}).version)
 
@@ -118,3 +124,20 @@ class Registry:
             if error.error_code != "RESOURCE_DOES_NOT_EXIST":
                 raise
             return None
+
+
+class Registry(_Registry[Model]):
+    """The detector's."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store, Model, "", "pyfunc_model.py", "Scores web sessions: 0 human, 1 crawler.")
+
+
+class TypeRegistry(_Registry[TypeModel]):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store, TypeModel, "-prefetch", "pyfunc_types.py", "Predicts a robot's next request type.")
+
+    def promote(self, model: TypeModel, run_id: str) -> int:
+        number = self.register(model, run_id, "")
+        self.decide(number, True, "it is the latest")
+        return number

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -15,11 +15,9 @@ from tsfinder.tracking.store import Store
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# The other settings can hold addresses, host names or credentials.
-_LOGGED_SECTIONS: Any = {
-    "sessions": {"gap_minutes", "visitor", "timezone", "history_days"},
-    **dict.fromkeys(("labels", "model", "training", "federated", "retention"), True),
-}
+_DETECTOR = ("sessions", "labels", "model", "training", "federated", "retention")
+_PRIVATE = {"sessions": {"hosts"}}
+"""Like the sections that are never logged, these can hold addresses, host names or credentials."""
 
 
 class Run:
@@ -27,8 +25,8 @@ class Run:
         self._client, self.id = store.client, run_id
         self._info = store.client.get_run(run_id).info
 
-    def log_settings(self, settings: Settings) -> None:
-        sections = settings.model_dump(mode="json", include=_LOGGED_SECTIONS)
+    def log_settings(self, settings: Settings, names: Collection[str] = _DETECTOR) -> None:
+        sections = settings.model_dump(mode="json", include=set(names), exclude=_PRIVATE)
         self.log_params({f"{section}.{key}": value for section, own in sections.items() for key, value in own.items()})
 
     def log_params(self, params: Mapping[str, object]) -> None:

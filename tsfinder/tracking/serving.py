@@ -1,4 +1,4 @@
-"""Scoring through `mlflow.pyfunc`. Registered models import `Scorer` from here by name."""
+"""Scoring through `mlflow.pyfunc`. Registered models import these classes from here by name."""
 
 from pathlib import Path
 
@@ -9,6 +9,8 @@ from mlflow.pyfunc.model import PythonModel, PythonModelContext
 from tsfinder.feature_set import FEATURE_NAMES
 from tsfinder.model.stored import Model
 from tsfinder.model.verdicts import score_by_site
+from tsfinder.prefetch.predictor import TypeModel
+from tsfinder.resources import TYPES
 
 
 class Scorer(PythonModel):
@@ -25,3 +27,15 @@ class Scorer(PythonModel):
             raise ValueError("These features were built with other definitions than the model was trained on")
         rows = model_input[[*FEATURE_NAMES, "gaps", "steps"]].assign(site=model_input.get("site", ""))
         return pd.DataFrame({"score": score_by_site(pa.Table.from_pandas(rows), self._model)}, index=model_input.index)
+
+
+class TypeScorer(PythonModel):
+    _skip_type_hint_validation = True
+
+    def load_context(self, context: PythonModelContext) -> None:
+        self._model = TypeModel.load(Path(context.artifacts["model"]))
+
+    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN201
+        """Rows with a list of `urls`, and perhaps a `site`, in; a column of probabilities for each type out."""
+        chances = [self._model.next_type(row["urls"], row.get("site", "")) for row in model_input.to_dict("records")]
+        return pd.DataFrame(chances, index=model_input.index, columns=TYPES)

@@ -1,0 +1,84 @@
+"""The stored request-type model, and asking it what comes next."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from tsfinder.errors import UserError
+from tsfinder.logs.targets import read_url
+from tsfinder.model.stored import Weights, load_weights, save_weights
+from tsfinder.prefetch.elman import probabilities
+from tsfinder.prefetch.samples import WINDOW, windows_of
+from tsfinder.resources import TYPES, type_of
+
+_GLOBAL, _SITE = "global", "site/"
+
+
+class _Record(BaseModel):
+    extensions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class TypeModel:
+    extensions: dict[str, str]
+    """As they were in training."""
+    shared: Weights
+    personal: dict[str, Weights]
+
+    def weights_for(self, site: str) -> Weights:
+        return self.personal.get(site, self.shared)
+
+    def next_type(self, urls: Sequence[str], site: str) -> dict[str, float]:
+        """From a session's URLs so far, the oldest first. The likeliest type comes first."""
+        if isinstance(urls, str) or not len(urls):
+            raise UserError("Give a list of the URLs that the robot has asked for, with at least one.")
+        types = np.array([TYPES.index(type_of(read_url(url)[1], self.extensions)) for url in urls])
+        windows = windows_of(types, np.arange(len(types)) == 0)[1][min(WINDOW, len(types)) - 1 :]
+        chances = probabilities(self.weights_for(site), windows, np.arange(len(windows)) == 0)[-1]
+        return {TYPES[index]: float(chances[index]) for index in np.argsort(-chances)}
+
+    def save(self, file: Path) -> None:
+        groups = {_GLOBAL: self.shared} | {_SITE + site: weights for site, weights in self.personal.items()}
+        save_weights(file, groups, _Record(extensions=self.extensions).model_dump_json())
+
+    @classmethod
+    def load(cls, file: Path) -> Self:
+        groups, record = load_weights(file)
+        shared, extensions = groups.pop(_GLOBAL), _Record.model_validate_json(record).extensions
+        return cls(extensions, shared, {name.removeprefix(_SITE): groups[name] for name in groups})
+
+
+class Resource(BaseModel):
+    """One that robots often fetch."""
+
+    url: str
+    type: str
+    share: float
+    """Of their requests for that type."""
+    last_seen: date
+
+
+@dataclass(frozen=True)
+class Prediction:
+    types: dict[str, float]
+    """The probability of each type, the likeliest first."""
+    resources: dict[str, float]
+    """The likeliest URLs, each with its type's probability times its share of robots' requests for that type."""
+
+
+class Predictor:
+    """Holds the model in memory, and needs neither Spark nor torch."""
+
+    def __init__(self, model: TypeModel, resources: Mapping[str, Sequence[Resource]], site: str) -> None:
+        self._model, self._resources, self._site = model, resources.get(site, ()), site
+
+    def predict(self, urls: Sequence[str], top: int = 5) -> Prediction:
+        """`urls` are a robot's requests in this session, the oldest first. Nine or more are best."""
+        types = self._model.next_type(urls, self._site)
+        chances = {own.url: types[own.type] * own.share for own in self._resources}
+        return Prediction(types, dict(sorted(chances.items(), key=lambda pair: -pair[1])[:top]))
