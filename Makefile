@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-production airflow test-airflow lint constraints
+.PHONY: install demo test test-production test-federation airflow test-airflow lint constraints
 
 install: .venv/installed
 
@@ -19,6 +19,9 @@ test: install
 
 test-production: install
 	$(BIN)/pytest -m production
+
+test-federation: install
+	$(BIN)/pytest -m federation
 
 # Airflow's Spark provider brings a pyspark of its own, which would overwrite the jobs'.
 airflow: .venv-airflow/installed

@@ -180,12 +180,40 @@ class Federated(Section):
     """Equation 10: the global weights' share in a client's starting point. 1 is FedAvg; 0 trains alone."""
     weighting: Literal["equal", "samples"] = "equal"
     """Equation 9's plain mean, or one weighted by training sessions."""
+    aggregate: Literal["mean", "median", "trimmed"] = "mean"
+    """For each weight. The other two withstand a client with bad labels; `trimmed` drops a fifth at each end."""
+    max_update_norm: float = Field(default=500, gt=0)
+    """An update that lies further from the global weights is refused, batch-norm statistics aside."""
     retries: int = Field(default=1, ge=0)
     """How often a failed client is tried again within a round."""
     quorum: float = Field(default=0.5, gt=0, le=1)
     """The share of a round's clients that must succeed."""
     seed: int = Field(default=0, ge=0, lt=2**31)
     """The same seed, data and settings give the same weights on a CPU."""
+
+
+class Privacy(Section):
+    secure_aggregation: bool = False
+    """At a hub, it sees only the sum of the updates. At a site, it refuses a hub that has not set it."""
+    clip: float | None = Field(default=None, gt=0)
+    """Each client's update is shortened to this norm."""
+    noise: float = Field(default=0, ge=0)
+    """Differential privacy: the deviation of the noise on the sum of the updates, in units of `clip`."""
+    delta: float = Field(default=1e-5, gt=0, lt=1)
+    """The delta at which epsilon is reported."""
+
+    @model_validator(mode="after")
+    def _noise_has_a_scale(self) -> Self:
+        if self.noise and self.clip is None:
+            raise ValueError("noise needs clip")
+        return self
+
+
+class Federation(Section):
+    wait_seconds: float = Field(default=600, ge=0)
+    """How long a hub waits for sites to connect, and a site for its hub."""
+    timeout_seconds: float = Field(default=600, gt=0)
+    """How long a hub waits for a site's answer."""
 
 
 class Verdicts(Section):
@@ -250,6 +278,8 @@ class Settings(Section):
     model: Model = Model()
     training: Training = Training()
     federated: Federated = Federated()
+    privacy: Privacy = Privacy()
+    federation: Federation = Federation()
     verdicts: Verdicts = Verdicts()
     prefetch: Prefetch = Prefetch()
     blocking: Blocking = Blocking()
@@ -283,6 +313,11 @@ def load_settings(
         settings = Settings.model_validate(given)
     except ValidationError as error:
         raise UserError(_explained(error)) from None
+    plain_mean = (settings.federated.aggregate, settings.federated.weighting) == ("mean", "equal")
+    if (settings.privacy.secure_aggregation or settings.privacy.clip) and not plain_mean:
+        raise UserError(
+            "The privacy settings need a plain sum: leave federated.aggregate and weighting at their defaults."
+        )
     return Settings.model_validate(_merged(PAPER_PROFILE, given)) if settings.model.profile == "paper" else settings
 
 
@@ -340,7 +375,8 @@ def _explained(error: ValidationError) -> str:
     first = error.errors()[0]
     key = ".".join(part for part in first["loc"] if isinstance(part, str) and part != "[key]")
     if first["type"] != "extra_forbidden":
-        return f"Setting {key} = {first['input']!r}: {first['msg'].removeprefix('Value error, ')}."
+        given = "" if isinstance(first["input"], dict) else f" = {first['input']!r}"
+        return f"Setting {key}{given}: {first['msg'].removeprefix('Value error, ')}."
     if isinstance(first["input"], dict) and first["input"]:
         key += f".{next(iter(first['input']))}"
     known = [f"{section}.{name}" for section, values in Settings().model_dump().items() for name in values]

@@ -39,7 +39,8 @@ EXTENSIONS: Extensions = {extension: name for name, own in _LISTED.items() for e
 _KIND_OF_TYPE = {
     **dict.fromkeys(("web", "html", "noExtension"), "page"),
     **dict.fromkeys(("img", "png", "jpg"), "image"),
-    "css": "style", "js": "script",
+    "css": "style",
+    "js": "script",
 }
 _LONGEST_EXTENSION = 5
 

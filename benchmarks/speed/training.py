@@ -17,8 +17,8 @@ from tsfinder.cli import main
 from tsfinder.columns import Floats, Ints
 from tsfinder.config import Settings
 from tsfinder.feature_set import MAX_STEPS
-from tsfinder.federated.client import Count
-from tsfinder.federated.dataset import Dataset, Split
+from tsfinder.federated.client import Fetch
+from tsfinder.federated.dataset import Dataset
 from tsfinder.federated.rounds import Round
 from tsfinder.model import fitting
 from tsfinder.model.fitting import Learner, device_for, initial_weights
@@ -28,17 +28,12 @@ from tsfinder.model.network import Detector
 from tsfinder.sessions.windows import ALL_TIME
 from tsfinder.spark.clients import detector_clients
 from tsfinder.spark.labelled import labelled_rows
-from tsfinder.stages import train
+from tsfinder.stages import modelling
 from tsfinder.stages.workspace import Workspace
 from tsfinder.tracking.training import log_round
 
 _TABLE_4 = Path(__file__).parents[2] / "conf/paper.toml"
 _EPOCHS, _ROUNDS, _WARM_ROUNDS = 10, 40, 5
-
-
-class _Fetch:
-    def run(self, data: Dataset, split: Split, gpu: str | None) -> tuple[bytes, Split]:
-        return data.to_bytes(), split
 
 
 def local(scratch: Path, sites: Path) -> None:
@@ -47,11 +42,11 @@ def local(scratch: Path, sites: Path) -> None:
     windows = {site: [ALL_TIME] for site in workspace.progress.load().sites}
     rows, splits = labelled_rows(workspace.tables, windows, workspace.settings, by_lists=True)
     with closing(detector_clients(rows, splits, 1, from_evidence=False)) as clients:
-        fetched: dict[Any, Any] = clients.run(dict.fromkeys(clients.ask_all(Count()), _Fetch()))
+        fetched = clients.ask_all(Fetch())
     torch.set_num_threads(1)
     sessions, results = 0, []
-    for content, split in fetched.values():
-        data, federated = Dataset.from_bytes(content), workspace.settings.federated
+    for client, content in fetched.items():
+        data, split, federated = Dataset.from_bytes(content), splits[client.site], workspace.settings.federated
         known, test = data.between(None, split.validate_until), data.between(split.validate_until, None)
         epochs = [data.drawn(known, federated.epoch_sessions, "none", seed) for seed in range(_EPOCHS)]
         sessions += sum(map(len, epochs))
@@ -70,11 +65,11 @@ def rounds(scratch: Path, logs: Path) -> None:
     options = ["--config", str(_TABLE_4), "--set", f"federated.rounds={_ROUNDS}"]
     context, ends = _prepared(scratch, str(logs), options=options).tables.context, []
 
-    def timed(run: Any, done: Round) -> None:
+    def timed(run: Any, done: Round, by_client: bool) -> None:
         ends.append((time.perf_counter(), sum(update.seconds for update in done.updates.values())))
-        log_round(run, done)
+        log_round(run, done, by_client)
 
-    with patch.object(train, "log_round", timed):
+    with patch.object(modelling, "log_round", timed):
         main(["train", "--workspace", str(scratch), *options], standalone_mode=False)
     cores, empty = context.defaultParallelism, []
     outside = median(end - start - busy / cores for (start, _), (end, busy) in pairwise(ends[_WARM_ROUNDS:]))

@@ -1,7 +1,7 @@
 import numpy as np
 
+from tests.clients import SPLIT, LocalClients, dataset
 from tests.driving import line
-from tests.federation import SPLIT, LocalClients, dataset
 from tests.parsing import finished_from
 from tsfinder.config import load_settings
 from tsfinder.evaluation import views

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.federation import SPLIT, dataset
+from tests.clients import SPLIT, dataset
 from tsfinder.feature_set import FEATURES
 from tsfinder.federated import client
 from tsfinder.federated.calibration import calibrate

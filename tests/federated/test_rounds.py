@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.federation import SPLIT, LocalClients, dataset, same_weights
+from tests.clients import SPLIT, LocalClients, dataset, same_weights
 from tsfinder.config import load_settings
 from tsfinder.errors import UserError
 from tsfinder.federated.client import Failure, detector_step
@@ -26,7 +26,7 @@ def rounds(clients=None, members=MEMBERS, state=None, **federated):
             clients or LocalClients(),
             members,
             detector_step(settings),
-            settings.federated,
+            settings,
             state or State(Standing(), start, start),
         )
     )
@@ -99,7 +99,14 @@ def test_early_stopping_keeps_the_best_round_from_min_rounds_on():
     assert same_weights(done[-1].state.best.shared, done[1].state.latest.shared)
 
 
-@pytest.mark.parametrize(("bias", "reason"), [(np.full(64, np.nan), "not finite"), (np.zeros(3), "wrong shapes")])
+@pytest.mark.parametrize(
+    ("bias", "reason"),
+    [
+        (np.full(64, np.nan, np.float32), "not finite"),
+        (np.zeros(3, np.float32), "wrong shapes"),
+        (np.full(64, 99, np.float32), "has a norm of"),
+    ],
+)
 def test_a_bad_update_is_refused_and_reported(bias, reason):
     def spoil(client, update):
         return replace(update, weights=update.weights | {BIAS: bias}) if client == B else update
@@ -139,3 +146,13 @@ def test_balancing_samples_the_commoner_class(ratio, expected):
     kept = data.is_crawler[data.balanced(rows, ratio, seed=0)]
 
     assert (kept.sum(), (~kept).sum()) == (20, expected)
+
+
+def test_the_median_withstands_a_client_that_pulls_the_other_way():
+    def contrary(client, update):
+        return replace(update, weights=update.weights | {BIAS: update.weights[BIAS] + 9}) if client == C else update
+
+    mean, median = (
+        rounds(LocalClients(contrary), rounds=1, aggregate=own)[0].state.latest.shared for own in ("mean", "median")
+    )
+    assert abs(median[BIAS]).max() < 0.5 < 2.5 < mean[BIAS].min()

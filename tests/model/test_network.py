@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests.federation import dataset
+from tests.clients import dataset
 from tsfinder.config import Model
 from tsfinder.feature_set import FEATURES
 from tsfinder.model.cpu_gru import run_gru

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.airflow
 
 AIRFLOW = ROOT / ".venv-airflow/bin/airflow"
 SETTINGS = "[federated]\nrounds = 2\n[training]\nmin_per_class = 10\n[retention]\ndays = 1\n"
+SETTINGS += "[prefetch]\nrounds = 1\nmin_windows = 5\n"
 
 
 def test_two_consecutive_days(tmp_path):
@@ -44,6 +45,7 @@ def test_two_consecutive_days(tmp_path):
     airflow("dags", "test", "tsfinder_nightly", "2026-03-03T03:00:00+00:00")
     assert days("requests") == days("verdicts") == {("blog", date(2026, 3, 2))}
 
+    environment["TSFINDER_PREFETCH"] = "true"
     airflow("dags", "test", "tsfinder_nightly", "--conf", '{"date": "2026-03-03"}')
 
     listed = airflow("dags", "list-runs", "tsfinder_nightly", "--output", "plain")
@@ -57,3 +59,4 @@ def test_two_consecutive_days(tmp_path):
         assert runs == [(f"{stage} to 2026-03-02", "FINISHED"), (f"{stage} to 2026-03-03", "FINISHED")]
     assert "promotion/champion_recall" in product.runs("train")[1].data.metrics
     assert "2026-03-03 to 2026-03-03" in (product.workspace / "report.html").read_text()
+    assert [run.info.status for run in product.runs("prefetch train")] == ["FINISHED"]

@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 import psutil
 import pytest
 
+from tests.clients import same_weights
 from tests.driving import BIN, Product, write
-from tests.federation import same_weights
 from tests.servers import wait_until
 from tsfinder.demo import FIRST_DAY, day_of_logs
 from tsfinder.federated.state import State

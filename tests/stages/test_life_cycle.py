@@ -10,8 +10,8 @@ from datetime import timedelta
 
 import pytest
 
+from tests.clients import same_weights
 from tests.driving import ROOT, Product, write
-from tests.federation import same_weights
 from tsfinder.demo import FIRST_DAY, SITES, day_of_logs
 from tsfinder.model.verdicts import score_by_site
 from tsfinder.schemas import TABLES

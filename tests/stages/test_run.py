@@ -165,3 +165,42 @@ def test_a_small_dirty_log_gets_list_verdicts_and_inert_output(product, tmp_path
     assert rows[1]["user_agent"] == "'" + HOSTILE
     assert "O&#39;Neil" in (product.workspace / "report.html").read_text()
     assert product.runs("train") == []
+
+
+def test_prefetch(demo, tmp_path):
+    short, urls = ("--set", "prefetch.rounds=2", "--set", "prefetch.robots=verdicts"), ["/articles/1"] * 9
+    assert "prefetch train" in demo("prefetch", "predict", *urls, fails=True).stderr
+
+    found = json.loads(demo("prefetch", "evaluate", "--json", *short).stdout)
+    demo("prefetch", "train", *short)
+    demo("report")
+
+    sessions = [row for row in demo.rows("verdicts") if (row["site"], row["verdict"]) == ("demo-blog", "crawler")]
+    blog = found["sites"]["demo-blog"]
+    assert blog["windows"] == sum(max(row["requests"] - 9, 0) for row in sessions)
+    assert blog["test_windows"] == pytest.approx(0.3 * blog["windows"], abs=2)
+    assert found["accuracy"]["elman"] == found["accuracy"]["markov"] == 1
+    assert len(blog["cache"]["results"]) == 7 * 3
+    assert f"<b>{blog['cache']['recommended']}</b> is recommended" in (demo.workspace / "report.html").read_text()
+    assert demo.runs("prefetch evaluate")[0].data.metrics["accuracy/elman"] == 1
+    assert not any(
+        b"/articles/" in file.read_bytes() for file in demo.workspace.glob("artifacts/**/*") if file.is_file()
+    )
+    assert "Say which site" in demo("prefetch", "predict", *urls, fails=True).stderr
+
+    program = (
+        "import json, sys, mlflow, pandas, tsfinder\n"
+        f"prediction = tsfinder.Finder(sys.argv[1]).predictor('demo-blog').predict({urls})\n"
+        "heavy = sorted({'torch', 'pyspark'} & set(sys.modules))\n"
+        "model = mlflow.pyfunc.load_model('models:/tsfinder-prefetch@champion')\n"
+        f"served = model.predict(pandas.DataFrame({{'urls': [{urls}], 'site': 'demo-blog'}}))\n"
+        "print(json.dumps([vars(prediction), heavy, served['noExtension'][0]]))"
+    )
+    environment = {"MLFLOW_TRACKING_URI": demo.store.uri, "MLFLOW_DISABLE_TELEMETRY": "true", "HOME": str(tmp_path)}
+    prediction, heavy, served = json.loads(
+        subprocess.check_output([sys.executable, "-c", program, demo.workspace], env=environment)
+    )
+    assert prediction == json.loads(demo("prefetch", "predict", *urls, "--site", "demo-blog", "--json").stdout)
+    assert (heavy, served) == ([], prediction["types"]["noExtension"])
+    assert served > 0.9
+    assert [url.startswith("/articles/") for url in prediction["resources"]] == [True] * 5

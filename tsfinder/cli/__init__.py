@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from tsfinder.cli import evaluation, exports, inspection, models, pipeline, prefetch, results, visitors
+from tsfinder.cli import evaluation, exports, federation, inspection, models, pipeline, prefetch, results, visitors
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -21,7 +21,7 @@ for _command in (
     *results.COMMANDS,
     *visitors.COMMANDS,
     *models.COMMANDS,
-    *(inspection.inspect, evaluation.evaluate, exports.export, prefetch.prefetch),
+    *(inspection.inspect, evaluation.evaluate, exports.export, prefetch.prefetch, federation.federation),
 ):
     main.add_command(_command)
 

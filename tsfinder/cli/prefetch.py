@@ -51,9 +51,7 @@ def evaluate(options: Options, as_json: bool, as_of: date | None) -> None:
     for site, own in figures["sites"].items():
         if (cache := own["cache"])["results"]:
             say()
-            say(
-                f"{site}: over {counted(cache['requests'], 'request')}, {cache['recommended']} is recommended."
-            )
+            say(f"{site}: over {counted(cache['requests'], 'request')}, {cache['recommended']} is recommended.")
             table(
                 ("Cache", "Policy", "Hits", "Byte hits", "People's hits", "From the origin"),
                 map(_cache_row, cache["results"]),

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from tsfinder.logs.survey import Skipped
     from tsfinder.logs.tally import Tally
     from tsfinder.stages.ingest import Ingested
+    from tsfinder.stages.modelling import Trained
     from tsfinder.stages.score import Scored
-    from tsfinder.stages.train import Trained
     from tsfinder.tracking.registry import Version
 
 

@@ -116,7 +116,7 @@ class Bench:
         start = fresh_start(clients, members, Initialise(settings.model, settings.federated.seed), settings.federated)
         state = State(Standing(), start, start)
         for done in run_rounds(
-            clients, members, detector_step(settings), settings.changed(federated={"patience": 0}).federated, state
+            clients, members, detector_step(settings), settings.changed(federated={"patience": 0}), state
         ):
             state = done.state
         card = Card(network=settings.model, feature_hash="", seen_until={})

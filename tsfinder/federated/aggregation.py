@@ -1,17 +1,24 @@
 """The aggregator's arithmetic."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from tsfinder.federated.privacy import distance
 from tsfinder.model.stored import Weights
+
+_LARGEST_STATISTIC = 1e7
 
 
 def mean(updates: Sequence[Weights], shares: Sequence[float] | None = None) -> Weights:
     """Equation 9, or with `shares` a weighted mean."""
+    parts = np.asarray(shares or [1] * len(updates)) / (sum(shares) if shares else len(updates))
     return {
-        name: np.average([update[name] for update in updates], axis=0, weights=shares).astype(np.float32)
-        for name in updates[0]
+        name: (parts @ np.array([own[name] for own in updates]).reshape(len(updates), -1))
+        .astype(np.float32)
+        .reshape(first.shape)
+        for name, first in updates[0].items()
     }
 
 
@@ -20,12 +27,30 @@ def personalised(shared: Weights, own: Weights | None, global_share: float) -> W
     return shared if own is None else mean([shared, own], [global_share, 1 - global_share])
 
 
-def fault_in(update: Weights, like: Weights) -> str | None:
+def robust_mean(updates: Sequence[Weights], median: bool) -> Weights:
+    """For each weight, the mean of its middle values. From three updates on, at least one is dropped at each end."""
+    count = len(updates)
+    cut = (count - 1) // 2 if median else min(math.ceil(count / 5), (count - 1) // 2)
+    return {
+        name: np.sort([own[name] for own in updates], axis=0)[cut : count - cut].mean(axis=0) for name in updates[0]
+    }
+
+
+def fault_in(update: Weights, shared: Weights, largest_norm: float) -> str | None:
     """Why the update must be refused, if it must."""
-    if {name: value.shape for name, value in update.items()} != {name: value.shape for name, value in like.items()}:
+    if {n: (own.shape, own.dtype) for n, own in update.items()} != {
+        n: (own.shape, own.dtype) for n, own in shared.items()
+    }:
         return "its update has the wrong shapes"
     if not all(np.isfinite(value).all() for value in update.values()):
         return "its update is not finite"
+    statistics = {name: update[name] for name in shared if ".running_" in name}
+    if (norm := distance(update, {name: own for name, own in shared.items() if name not in statistics})) > largest_norm:
+        return f"its update has a norm of {norm:.3g}, over federated.max_update_norm"
+    if any(
+        abs(own).max() > _LARGEST_STATISTIC or (n.endswith("var") and own.min() < 0) for n, own in statistics.items()
+    ):
+        return "its batch-norm statistics are out of range"
     return None
 
 

@@ -36,7 +36,7 @@ def assess(
         for client in members
     }
     by_site: dict[str, Tested] = {}
-    answers, left_out = gather(clients, tasks, settings.federated)
+    answers, left_out = gather(clients, tasks, settings.federated) if tasks else ({}, {})
     for client, reason in left_out.items():
         log.warning("Testing left out client %s: %s.", client.name, reason)
     for client, counts in answers.items():

@@ -61,6 +61,14 @@ class Count:
 
 
 @dataclass(frozen=True)
+class Fetch:
+    """For a site that trains outside Spark, in its own process."""
+
+    def run(self, data: Dataset, split: Split, gpu: str | None) -> bytes:
+        return data.to_bytes()
+
+
+@dataclass(frozen=True)
 class Initialise:
     """A client makes the first weights, so that the aggregator never needs torch."""
 

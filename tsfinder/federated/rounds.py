@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tsfinder.config import Federated
+from tsfinder.config import Federated, Privacy, Settings
 from tsfinder.errors import UserError
-from tsfinder.federated.aggregation import byte_size, fault_in, mean, personalised
+from tsfinder.federated.aggregation import byte_size, fault_in, mean, personalised, robust_mean
 from tsfinder.federated.client import Answer, Clients, Failure, Step, Task, Update
 from tsfinder.federated.dataset import Client
+from tsfinder.federated.privacy import noisy_mean
 from tsfinder.federated.state import Snapshot, Standing, State
 from tsfinder.model.stored import Weights
 
@@ -31,9 +32,11 @@ def fresh_start(clients: Clients, members: Sequence[Client], first: Task[Weights
 
 
 def run_rounds(
-    clients: Clients, members: Sequence[Client], step: Step, federated: Federated, state: State
+    clients: Clients, members: Sequence[Client], step: Step, settings: Settings, state: State
 ) -> Iterator[Round]:
     """Continues from `state`. Each round depends only on it and the seed, so a resumed run ends the same."""
+    # Validation losses get no noise, so under differential privacy they must not choose the round.
+    federated = settings.federated.model_copy(update={"patience": 0} if settings.privacy.noise else {})
     while not _finished(state.standing, federated):
         number, latest = state.standing.round + 1, state.latest
         rate = federated.learning_rate * federated.learning_rate_decay ** (number - 1)
@@ -46,8 +49,8 @@ def run_rounds(
             )
             for client in _drawn(members, federated, number)
         }
-        updates, left_out = gather(clients, tasks, federated, lambda update: _fault(update, latest.shared))  # noqa: B023
-        state = _advanced(state, updates, len(tasks), federated)
+        updates, left_out = gather(clients, tasks, federated, lambda update: _fault(update, latest.shared, federated))  # noqa: B023
+        state = _advanced(state, updates, len(tasks), federated, settings.privacy)
         yield Round(state, rate, updates, left_out)
 
 
@@ -101,15 +104,23 @@ def _drawn(members: Sequence[Client], settings: Federated, number: int) -> list[
     return [members[index] for index in sorted(order[: settings.clients_per_round])]
 
 
-def _fault(update: Update, like: Weights) -> str | None:
+def _fault(update: Update, shared: Weights, settings: Federated) -> str | None:
     finite = math.isfinite(update.loss + update.personal.total_loss)
-    return fault_in(update.weights, like) or (None if finite else "its loss is not finite")
+    return fault_in(update.weights, shared, settings.max_update_norm) or (None if finite else "its loss is not finite")
 
 
-def _advanced(state: State, updates: dict[Client, Update], drawn: int, settings: Federated) -> State:
-    shares = [float(update.samples) for update in updates.values()] if settings.weighting == "samples" else None
+def _combined(updates: list[Update], shared: Weights, drawn: int, settings: Federated, privacy: Privacy) -> Weights:
+    weights = [update.weights for update in updates]
+    if privacy.clip:
+        return noisy_mean(weights, shared, drawn, privacy)
+    if settings.aggregate != "mean":
+        return robust_mean(weights, settings.aggregate == "median")
+    return mean(weights, [float(update.samples) for update in updates] if settings.weighting == "samples" else None)
+
+
+def _advanced(state: State, updates: dict[Client, Update], drawn: int, settings: Federated, privacy: Privacy) -> State:
     latest = Snapshot(
-        mean([update.weights for update in updates.values()], shares),
+        _combined(list(updates.values()), state.latest.shared, drawn, settings, privacy),
         state.latest.personal | {client.name: update.weights for client, update in updates.items()},
     )
     standing = state.standing.model_copy(deep=True)

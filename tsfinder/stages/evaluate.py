@@ -12,7 +12,7 @@ from tsfinder.federated.client import Count
 from tsfinder.sessions.windows import ALL_TIME
 from tsfinder.spark import labelled
 from tsfinder.spark.clients import detector_clients
-from tsfinder.stages.train import eligible
+from tsfinder.stages.modelling import eligible
 from tsfinder.stages.workspace import Workspace
 from tsfinder.tracking.evaluation import log_evaluation
 from tsfinder.tracking.runs import recording
@@ -26,7 +26,7 @@ def evaluate(workspace: Workspace, extras: Collection[str], seeds: int) -> dict[
     windows = {site: [ALL_TIME] for site in progress.sites}
     rows, splits = labelled.labelled_rows(tables, windows, settings, by_lists=True)
     with closing(detector_clients(rows, splits, settings.federated.clients_per_site, from_evidence=False)) as clients:
-        members = eligible(clients.ask_all(Count()), progress, settings.training.min_per_class)
+        members = eligible(clients.ask_all(Count()), progress.sites, settings.training.min_per_class)
         if not members:
             raise UserError("No site has enough listed and unlisted sessions to evaluate on. Ingest more logs.")
         with recording(workspace.store, "evaluate", "evaluate") as run:

@@ -26,6 +26,7 @@ from tsfinder.prefetch.samples import Samples
 from tsfinder.sessions.windows import Windows
 from tsfinder.spark import robot_traffic
 from tsfinder.spark.clients import SparkClients
+from tsfinder.stages.modelling import report_privacy
 from tsfinder.stages.workspace import Workspace
 from tsfinder.text import counted
 from tsfinder.tracking.prefetch import log_prefetch
@@ -104,7 +105,7 @@ def _trained(workspace: Workspace, settings: Settings, windows: Windows, stage: 
     with closing(SparkClients(rows, splits, settings.federated.clients_per_site, Samples.of, Samples)) as clients:
         members, transitions = _members(clients, windows, settings)
         with recording(workspace.store, stage, stage) as run:
-            run.log_settings(settings, ("prefetch", "federated"))
+            run.log_settings(settings, ("prefetch", "federated", "privacy"))
             clients.warm_up()
             log.info("Training %s", counted(len(members), "client"))
             first = tasks.Initialise(settings.prefetch.hidden_size, settings.federated.seed)
@@ -113,9 +114,10 @@ def _trained(workspace: Workspace, settings: Settings, windows: Windows, stage: 
                 State(Standing(), start, start),
                 partial(tasks.Train, settings.prefetch, settings.training.device),
             )
-            for done in run_rounds(clients, members, step, settings.federated, state):
+            for done in run_rounds(clients, members, step, settings, state):
                 log_round(run, done)
                 state = done.state
+            report_privacy(run, settings.privacy, state.standing.round)
             personal = site_weights(state.best, members, 0)
             model = TypeModel(dict(settings.sessions.all_extensions), state.best.shared, personal)
             yield _Trained(run, model, clients, members, transitions)

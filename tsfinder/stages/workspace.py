@@ -35,6 +35,7 @@ class Workspace:
         self.checkpoint_file = self.path / "checkpoint.safetensors"
         self.ranges_folder = (settings.verdicts.ranges or self.path / "ranges").expanduser()
         self.prefetch_file, self.resources_file = self.path / "prefetch.json", self.path / "resources.json"
+        self.federation_folder = self.path / "federation"
         self.spark_log = self.path / "spark.log"
         self._spark = spark
         self._context: Future[SparkContext] | None = None
@@ -52,11 +53,11 @@ class Workspace:
             raise UserError(f"There is no workspace at {path}. Start with `tsfinder run LOGS`, or give --workspace.")
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self, wait: bool = False) -> Iterator[None]:
         """The operating system holds this lock, and frees it however the process ends."""
         lock = FileLock(self.path / "lock")
         try:
-            lock.acquire(blocking=False)
+            lock.acquire(blocking=wait)
         except Timeout:
             raise UserError(f"Another tsfinder is writing to {self.path}. Wait for it to finish.") from None
         try:

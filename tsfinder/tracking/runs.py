@@ -15,7 +15,7 @@ from tsfinder.tracking.store import Store
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_DETECTOR = ("sessions", "labels", "model", "training", "federated", "retention")
+_DETECTOR = ("sessions", "labels", "model", "training", "federated", "privacy", "retention")
 _PRIVATE = {"sessions": {"hosts"}}
 """Like the sections that are never logged, these can hold addresses, host names or credentials."""
 

@@ -16,7 +16,7 @@ from tsfinder.tracking.store import Store
 _COLUMNS = ("precision", "recall", "f1", "auc")
 
 
-def log_round(run: Run, done: Round) -> None:
+def log_round(run: Run, done: Round, by_client: bool = True) -> None:
     updates, standing = done.updates, done.state.standing
     metrics = {
         "round/train_loss": fmean(update.loss for update in updates.values()),
@@ -27,7 +27,7 @@ def log_round(run: Run, done: Round) -> None:
         **_under("validation/personal_", mean_metrics(update.personal for update in updates.values())),
         **_under("validation/global_", mean_metrics(update.shared for update in updates.values())),
     }
-    for client, update in updates.items():
+    for client, update in updates.items() if by_client else ():
         own = {name: value for name, value in update.personal.summary().items() if name in ("loss", "f1")}
         metrics |= _under(
             f"client/{client.name}/",
@@ -48,9 +48,12 @@ def log_test(run: Run, tested: Mapping[str, ScoreCounts], standing: Standing, ra
     run.log_metrics(metrics, standing.round)
     plots.log_curves(run, tested)
     rows = [_row(site, f"{counts.sessions:,}", counts.summary()) for site, counts in tested.items()]
+    rounds = (
+        f"It has the weights of round {standing.best_round} of {standing.round}. The rounds exchanged "
+        f"{text.size(standing.bytes_exchanged)} of weights; the logs hold {text.size(raw_bytes)}."
+    )
     lines = [
-        f"**{outcome}** It has the weights of round {standing.best_round} of {standing.round}. The rounds exchanged "
-        f"{text.size(standing.bytes_exchanged)} of weights; the logs hold {text.size(raw_bytes)}.",
+        f"**{outcome}** {rounds if standing.round else ''}",
         "",
         "Agreement with the labels on each site's latest sessions, at a score of 0.5:",
         "",

@@ -1,0 +1,47 @@
+import pytest
+
+from tests.clients import SPLIT, dataset
+from tsfinder.config import Settings, load_settings
+from tsfinder.errors import UserError
+from tsfinder.federation import messages
+from tsfinder.federation.messages import pack
+from tsfinder.federation.site import Site
+from tsfinder.model.fitting import initial_weights
+
+USUAL = Settings()
+PLAN = messages.Plan(job="a1", model=USUAL.model, federated=USUAL.federated, privacy=USUAL.privacy, balance="none")
+SHARED = initial_weights(USUAL.model, 0)
+
+
+def site(folder, *settings):
+    hello = messages.Hello(feature_hash="", profile="default", can_train=True, needs_secure_aggregation=False)
+    return Site(hello, dataset("a"), SPLIT, load_settings(None, ["training.device=cpu", *settings]), folder, print)
+
+
+def train(number):
+    return pack(messages.Train(plan=PLAN, round=number, learning_rate=0.005, seed=number), SHARED)
+
+
+def test_a_round_that_is_asked_for_again_gets_the_same_answer_even_after_a_restart(tmp_path):
+    first = site(tmp_path)
+    answers = [first.reply(train(number)) for number in (1, 2, 3)]
+    assert site(tmp_path).reply(train(2)) == answers[1] != site(tmp_path / "new").reply(train(2))
+
+
+def test_a_site_that_insists_on_secure_aggregation_sends_no_weights_in_the_clear(tmp_path):
+    with pytest.raises(UserError, match="in the clear"):
+        site(tmp_path, "privacy.secure_aggregation=true").reply(train(1))
+
+
+@pytest.mark.parametrize(
+    "packed",
+    [
+        {},
+        {"form": '{"kind": "exec"}', "arrays": b""},
+        pack(messages.Done()) | {"arrays": b"junk"},
+        train(1) | {"form": train(1)["form"].replace('"a1"', '"../../x"')},
+    ],
+)
+def test_anything_else_is_malformed(packed):
+    with pytest.raises(ValueError):
+        messages.unpack(packed)

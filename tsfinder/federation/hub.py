@@ -1,0 +1,151 @@
+"""The enrolled sites, as the clients of the same rounds that Spark's tasks take part in."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, cast
+
+from flwr.app import ConfigRecord, Message, MessageType, RecordDict
+
+from tsfinder import config
+from tsfinder.errors import UserError
+from tsfinder.federated.client import Failure, Update
+from tsfinder.federated.dataset import Client
+from tsfinder.federation import messages
+from tsfinder.federation.link import Link
+from tsfinder.federation.messages import Form, Hello, Packed, Plan, pack
+from tsfinder.federation.secure import secure_mean
+from tsfinder.model.stored import Weights
+
+log = logging.getLogger(__name__)
+
+
+class Sites:
+    def __init__(self, link: Link, plan: Plan, feature_hash: str, settings: config.Federation) -> None:
+        self._link, self._plan, self._feature_hash, self._settings = link, plan, feature_hash, settings
+        self._greeted: dict[str, tuple[int, int]] = {}
+        self._hellos: dict[str, Hello] = {}
+        self.refused: set[str] = set()
+        self.round = 1
+        """The one that `run` is for."""
+
+    @property
+    def trainers(self) -> set[str]:
+        """Those that are connected, and can train."""
+        return {name for name in self._present() if self._hellos[name].can_train}
+
+    @property
+    def sitting_out(self) -> set[str]:
+        return self.refused | {name for name, hello in self._hellos.items() if not hello.can_train}
+
+    def wait_until(self, enough: Callable[[], bool]) -> None:
+        """Greets sites as they connect, until there are `enough()` or `federation.wait_seconds` have passed."""
+        deadline = time.monotonic() + self._settings.wait_seconds
+        self._greet()
+        while not enough() and time.monotonic() < deadline:
+            time.sleep(0.2)
+            self._greet()
+
+    def run(self, tasks: Mapping[Client, Any]) -> dict[Client, Any]:
+        """The tasks are the detector's steps. A site mixes its own starting point, so theirs is not sent."""
+        self._greet()
+        present, by_name = self.trainers, {client.name: client for client in tasks}
+        requests = {
+            client.name: pack(
+                messages.Train(plan=self._plan, round=self.round, learning_rate=task.learning_rate, seed=task.seed),
+                task.shared,
+            )
+            for client, task in tasks.items()
+            if client.name in present
+        }
+        secure = self._plan.privacy.secure_aggregation
+        answers = self._summed(requests, next(iter(tasks.values())).shared) if secure else self._updates(requests)
+        return {client: answers.get(name, Failure("it is not connected")) for name, client in by_name.items()}
+
+    def finish(self, number: int, shared: Weights) -> list[str]:
+        """Sends every site the model. Returns those that took it."""
+        self._greet()
+        replies = self._ask(
+            dict.fromkeys(self._present(), pack(messages.Finish(plan=self._plan, round=number), shared))
+        )
+        return sorted(name for name, (form, _) in replies.items() if isinstance(form, messages.Done))
+
+    def _present(self) -> dict[str, int]:
+        return {
+            name: node
+            for name, node in self._link.online().items()
+            if name in self._hellos and name not in self.refused
+        }
+
+    def _greet(self) -> None:
+        arrivals = {name: (node, self._link.arrivals[node]) for name, node in self._link.online().items()}
+        new = [name for name, arrival in arrivals.items() if self._greeted.get(name) != arrival]
+        self._greeted |= arrivals
+        for name in new:
+            self._hellos.pop(name, None)
+        for name, (form, _) in self._ask(dict.fromkeys(new, pack(messages.Greet()))).items():
+            if reason := self._objection(form):
+                log.warning("Refused %s: %s.", name, reason)
+                self.refused.add(name)
+                self._ask({name: pack(messages.Refuse(reason=reason))})
+            else:
+                self._hellos[name] = cast(Hello, form)
+                self.refused.discard(name)
+                log.info(
+                    "%s has joined%s", name, "" if self._hellos[name].can_train else ", with too few labels to train"
+                )
+
+    def _objection(self, hello: Form) -> str | None:
+        if not isinstance(hello, Hello) or hello.protocol != messages.PROTOCOL:
+            return "it speaks another version of the protocol. Use the same TS-Finder on both sides"
+        if (hello.feature_hash, hello.profile) != (self._feature_hash, self._plan.model.profile):
+            return (
+                "its features are of another version than the hub's. Use the same TS-Finder, model.profile and "
+                "sessions settings on both sides, and run `tsfinder features` again"
+            )
+        if hello.needs_secure_aggregation and not self._plan.privacy.secure_aggregation:
+            return "it insists on privacy.secure_aggregation, which the hub has not set"
+        return None
+
+    def _ask(self, requests: Mapping[str, Packed]) -> dict[str, tuple[Form, Weights]]:
+        online = self._link.online()
+        names = {online[name]: name for name in requests if name in online}
+        sent = [
+            Message(RecordDict({messages.RECORD: ConfigRecord(dict(requests[name]))}), node, MessageType.QUERY)
+            for node, name in names.items()
+        ]
+        replies = {}
+        for reply in self._link.send_and_receive(sent, timeout=self._settings.timeout_seconds):
+            try:
+                answer = messages.unpack(cast(Packed, reply.content.config_records.get(messages.RECORD, {})))
+            except ValueError:
+                answer = messages.Failed(error="a malformed or non-finite reply"), {}
+            replies[names[reply.metadata.src_node_id]] = answer
+        return replies
+
+    def _updates(self, requests: Mapping[str, Packed]) -> dict[str, Update | Failure]:
+        answers: dict[str, Update | Failure] = dict.fromkeys(requests, Failure("it dropped out, or was too slow"))
+        for name, (form, arrays) in self._ask(requests).items():
+            try:
+                if not isinstance(form, messages.Trained):
+                    raise ValueError(
+                        f"it failed with {form.error if isinstance(form, messages.Failed) else 'a wrong reply'}"
+                    )
+                answers[name] = messages.unpack_update(form, arrays)
+            except ValueError as error:
+                answers[name] = Failure(str(error))
+        return answers
+
+    def _summed(self, requests: Mapping[str, Packed], shared: Weights) -> dict[str, Update | Failure]:
+        nodes = {name: node for name, node in self._present().items() if name in requests}
+        by_node = {node: requests[name] for name, node in nodes.items()}
+        mean, inside = secure_mean(self._link, by_node, self.round, self._settings.timeout_seconds)
+        if mean is None or mean.shape != (sum(own.size for own in shared.values()) + 3,):
+            raise UserError(
+                f"Secure aggregation failed in round {self.round}: too few sites finished it. Run it again to resume."
+            )
+        update = messages.from_mean(mean, shared)
+        return {
+            name: update if node in inside else Failure("it dropped out, or was too slow")
+            for name, node in nodes.items()
+        }

@@ -1,0 +1,152 @@
+"""All that passes between the hub and a site: JSON that must fit one of these forms, and arrays. Never code."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from tsfinder import config
+from tsfinder.columns import Floats
+from tsfinder.federated.client import Update
+from tsfinder.model.metrics import BINS, ScoreCounts
+from tsfinder.model.stored import Weights
+
+PROTOCOL = 1
+RECORD = "tsfinder"
+"""Its name inside a Flower message."""
+
+_COUNTS = "validation"
+_Short = Annotated[str, Field(max_length=300)]
+
+
+class _Form(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Plan(_Form):
+    """The hub's settings for one training, which win over a site's own."""
+
+    job: Annotated[str, Field(pattern=r"^[0-9a-f]{1,64}$")]
+    model: config.Model
+    federated: config.Federated
+    privacy: config.Privacy
+    balance: Literal["none", "1:1", "1:1.5", "1:2"]
+
+
+class Greet(_Form):
+    kind: Literal["greet"] = "greet"
+
+
+class Hello(_Form):
+    kind: Literal["hello"] = "hello"
+    protocol: int = PROTOCOL
+    feature_hash: _Short
+    profile: _Short
+    can_train: bool
+    """Whether it has enough sessions of both classes. If not, it only receives the model."""
+    needs_secure_aggregation: bool
+
+
+class Refuse(_Form):
+    kind: Literal["refuse"] = "refuse"
+    reason: _Short
+
+
+class Train(_Form):
+    """With the global weights."""
+
+    kind: Literal["train"] = "train"
+    plan: Plan
+    round: int = Field(ge=1)
+    learning_rate: float
+    seed: int
+
+
+class Trained(_Form):
+    """With the new weights, and counts of validation sessions by label and score."""
+
+    kind: Literal["trained"] = "trained"
+    sessions: int = Field(ge=1, le=10**9)
+    loss: float
+    validation_losses: tuple[float, float]
+    """Of the new weights, and of the global ones."""
+
+
+class Finish(_Form):
+    """With the global weights of the round that is kept."""
+
+    kind: Literal["finish"] = "finish"
+    plan: Plan
+    round: int
+
+
+class Done(_Form):
+    kind: Literal["done"] = "done"
+
+
+class Failed(_Form):
+    kind: Literal["failed"] = "failed"
+    error: _Short
+    """Only the name of its class, since its text could quote a log."""
+
+
+Form = Greet | Hello | Refuse | Train | Trained | Finish | Done | Failed
+_FORMS: TypeAdapter[Form] = TypeAdapter(Annotated[Form, Field(discriminator="kind")])
+
+Packed = dict[str, str | bytes]
+
+
+def pack(form: Form, arrays: Weights | None = None) -> Packed:
+    return {"form": form.model_dump_json(), "arrays": save(arrays or {})}
+
+
+def unpack(packed: Packed) -> tuple[Form, Weights]:
+    """Raises ValueError for anything else."""
+    try:
+        return _FORMS.validate_json(packed["form"]), load(bytes(packed["arrays"]))  # type: ignore[arg-type]
+    except (KeyError, TypeError, SafetensorError) as error:
+        raise ValueError(str(error)) from None
+
+
+def pack_update(update: Update) -> Packed:
+    both = update.personal, update.shared
+    counts = np.array([[own.crawlers, own.humans] for own in both], np.float32)
+    form = Trained(
+        sessions=update.samples, loss=update.loss, validation_losses=(both[0].total_loss, both[1].total_loss)
+    )
+    return pack(form, update.weights | {_COUNTS: counts})
+
+
+def unpack_update(form: Trained, arrays: Weights) -> Update:
+    counts = arrays.pop(_COUNTS, np.zeros(0)).astype(float)
+    if counts.shape != (2, 2, BINS) or not (np.isfinite(counts) & (counts >= 0)).all():
+        raise ValueError("its counts are malformed")
+    personal, shared = (
+        ScoreCounts(own[0], own[1], loss) for own, loss in zip(counts, form.validation_losses, strict=True)
+    )
+    return Update(arrays, form.sessions, form.loss, personal, shared, None, "the site's")
+
+
+def as_summand(update: Update, shared: Weights) -> list[Floats]:
+    """For secure aggregation: the change of each weight, then the losses, so that the hub learns only their means."""
+    validated = update.personal.sessions > 0
+    losses = [update.loss, update.personal.summary()["loss"] if validated else 0, validated]
+    changes = [(update.weights[name] - shared[name]).ravel() for name in sorted(shared)]
+    return [np.concatenate([*changes, losses], dtype=np.float64)]
+
+
+def from_mean(mean: Floats, shared: Weights) -> Update:
+    """What every site is taken to have sent, from the mean of their summands."""
+    names, (loss, validation_loss, validated) = sorted(shared), mean[-3:].tolist()
+    changes = np.split(mean[:-3], np.cumsum([shared[name].size for name in names])[:-1])
+    weights = {
+        n: (shared[n] + own.reshape(shared[n].shape)).astype(np.float32) for n, own in zip(names, changes, strict=True)
+    }
+    one = (
+        ScoreCounts(humans=np.eye(1, BINS)[0], total_loss=validation_loss / validated)
+        if validated > 1e-3
+        else ScoreCounts()
+    )
+    return Update(weights, 1, loss, one, ScoreCounts(), None, "the site's")

@@ -1,0 +1,110 @@
+"""One training of a federation, at its hub."""
+
+import logging
+import math
+from dataclasses import dataclass
+
+from tsfinder.config import Settings, digest
+from tsfinder.errors import UserError
+from tsfinder.federated.client import detector_step
+from tsfinder.federated.dataset import Client
+from tsfinder.federated.privacy import epsilon
+from tsfinder.federated.rounds import run_rounds
+from tsfinder.federated.state import Snapshot, Standing, State
+from tsfinder.federation.hub import Sites
+from tsfinder.federation.keys import HubKeys
+from tsfinder.federation.link import Link, serving
+from tsfinder.federation.messages import Plan
+from tsfinder.model.stored import Card, Model
+from tsfinder.sessions.table import feature_hash
+from tsfinder.stages.modelling import current_champion, follow_round, report_privacy, same_network
+from tsfinder.stages.workspace import Workspace
+from tsfinder.tracking.registry import Registry
+from tsfinder.tracking.runs import Run, recording
+
+log = logging.getLogger(__name__)
+
+_SHARED = {"model", "federated", "privacy"}
+
+
+@dataclass(frozen=True)
+class Federated:
+    version: int
+    standing: Standing
+    receivers: list[str]
+    absent: list[str]
+
+
+def run_hub(workspace: Workspace, host: str, port: int) -> Federated:
+    settings, keys = workspace.settings, HubKeys(workspace.federation_folder)
+    keys.require()
+    if not keys.enrolled():
+        raise UserError("No site is enrolled. Run `tsfinder federation enrol NAME KEY` for each.")
+    if settings.privacy.secure_aggregation:  # a second sum over fewer sites would give the missing one away
+        settings = settings.changed(federated={"retries": 0})
+    epsilon(settings.privacy, 1)  # a missing accountant shows before anyone trains
+    file, definitions = workspace.federation_folder / "checkpoint.safetensors", feature_hash(settings.sessions)
+    job = digest(definitions, settings.model, settings.federated, settings.privacy, settings.training.balance)
+    state = State.load(file) if file.exists() else None
+    state = state if state and state.standing.job == job else None
+    with (
+        serving(keys, host, port) as link,
+        recording(workspace.store, "federation", "federation", state.standing.run_id if state else None) as run,
+    ):
+        run.log_settings(settings, ("sessions", "model", "federated", "privacy"))
+        if not state or state.standing.run_id != run.id:
+            state = _first_state(Standing(job=job, run_id=run.id), workspace, definitions)
+            state.save(file)
+        plan = Plan(job=digest(run.id), balance=settings.training.balance, **settings.model_dump(include=_SHARED))
+        sites = Sites(link, plan, definitions, settings.federation)
+        log.info("Listening on %s port %d for %s", host, port, ", ".join(keys.enrolled()))
+        state = _rounds(workspace, settings, run, link, sites, state)
+        report_privacy(run, settings.privacy, state.standing.round)
+
+        registry, card = (
+            Registry(workspace.store),
+            Card(network=settings.model, feature_hash=definitions, seen_until={}),
+        )
+        version = registry.register(Model(card, state.best.shared, {}), run.id, job)
+        registry.decide(version, True, "it is the federation's latest")
+        receivers = sites.finish(state.standing.best_round, state.best.shared)
+    file.unlink()
+    return Federated(version, state.standing, receivers, sorted(keys.enrolled().keys() - receivers))
+
+
+def _first_state(standing: Standing, workspace: Workspace, definitions: str) -> State:
+    settings = workspace.settings
+    if base := same_network(current_champion(Registry(workspace.store), definitions), settings):
+        start = Snapshot(base.shared)
+    else:
+        from tsfinder.model.fitting import initial_weights
+
+        start = Snapshot(initial_weights(settings.model, settings.federated.seed))
+    return State(standing, start, start)
+
+
+def _rounds(workspace: Workspace, settings: Settings, run: Run, link: Link, sites: Sites, state: State) -> State:
+    keys, members = HubKeys(workspace.federation_folder), list[Client]()
+
+    def roll_call(share: float) -> bool:
+        """Sites that are enrolled or revoked meanwhile count from the next round."""
+        members[:] = [Client(name, None) for name in sorted(keys.enrolled().keys() - sites.sitting_out)]
+        return bool(members) and len(sites.trainers) >= math.ceil(share * len(members))
+
+    sites.wait_until(lambda: roll_call(1) or not members)
+    if not roll_call(settings.federated.quorum):
+        here = ", ".join(sorted(sites.trainers)) or "none"
+        raise UserError(f"Too few sites that can train have joined for federated.quorum: {here}. Run it again.")
+    resumed, sent_before = state.standing.round, state.standing.bytes_exchanged
+    log.info("Training %s%s", ", ".join(sorted(sites.trainers)), f", resuming after round {resumed}" * bool(resumed))
+    sites.round = resumed + 1
+    for done in run_rounds(sites, members, detector_step(settings), settings, state):
+        # The hub keeps no site's weights.
+        latest, best = (Snapshot(own.shared) for own in (done.state.latest, done.state.best))
+        state = State(done.state.standing, latest, best)
+        state.standing.bytes_exchanged = sent_before + link.bytes_exchanged
+        follow_round(run, done, settings, by_client=not settings.privacy.secure_aggregation)
+        state.save(workspace.federation_folder / "checkpoint.safetensors")
+        sites.round += 1
+        sites.wait_until(lambda: roll_call(settings.federated.quorum))
+    return state

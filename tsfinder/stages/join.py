@@ -1,0 +1,124 @@
+"""A site's part in a federation's training, from its own workspace."""
+
+import logging
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from tsfinder.config import Settings
+from tsfinder.errors import UserError
+from tsfinder.federated.client import Answer, Count, Failure, Fetch, Task
+from tsfinder.federated.dataset import Client, Dataset, Split
+from tsfinder.federated.state import Snapshot, Standing, State
+from tsfinder.federation import messages
+from tsfinder.federation.keys import SiteKeys
+from tsfinder.federation.node import take_part
+from tsfinder.federation.record import Record, described
+from tsfinder.federation.site import Site
+from tsfinder.model.stored import Weights
+from tsfinder.spark.clients import detector_clients
+from tsfinder.spark.labelled import labelled_rows
+from tsfinder.stages.batches import settled_progress
+from tsfinder.stages.modelling import Trained, conclude, current_champion, eligible, training_windows
+from tsfinder.stages.progress import Progress
+from tsfinder.stages.workspace import Workspace
+from tsfinder.tracking.registry import Registry
+from tsfinder.tracking.runs import recording
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Own:
+    """One site's sessions, as a client in this process."""
+
+    name: str
+    progress: Progress
+    hello: messages.Hello
+    data: Dataset | None
+    split: Split | None
+
+    def run(self, tasks: Mapping[Client, Task[Answer]]) -> dict[Client, Answer | Failure]:
+        assert self.split
+        return {client: task.run(self.data, self.split, None) for client, task in tasks.items()}
+
+    def site(self, settings: Settings, folder: Path, done: Callable[[Settings, Weights, Weights | None], None]) -> Site:
+        return Site(self.hello, self.data, self.split, settings, folder, done)
+
+
+@dataclass(frozen=True)
+class Joined:
+    trained: Trained
+    bytes_sent: int
+    log_bytes: int
+
+
+def join(workspace: Workspace, address: str, certificate: Path, name: str | None, as_of: date | None) -> Joined:
+    key, record, results = SiteKeys(workspace.federation_folder).load(), Record(workspace.federation_folder), []
+    own = _load(workspace, name, as_of)
+
+    def done(settings: Settings, shared: Weights, personal: Weights | None) -> None:
+        with workspace.writing(wait=True):
+            results.append(_adopt(workspace, own, settings, Snapshot(shared, {own.name: personal} if personal else {})))
+
+    site = own.site(workspace.settings, workspace.federation_folder / "rounds", done)
+
+    take_part(
+        address, certificate, key, record.keeping(site.answer, address), workspace.settings.federation.wait_seconds
+    )
+    if site.refusal is not None:
+        raise UserError(f"The hub refused this site: {site.refusal}.")
+    return Joined(results[0], record.bytes, own.progress.sites[own.name].raw_bytes)
+
+
+def disclose(workspace: Workspace, name: str | None, as_of: date | None) -> list[dict[str, Any]]:
+    """What it would send a hub that had its own settings, without secure aggregation. Nothing is sent."""
+    from tsfinder.model.fitting import initial_weights
+
+    settings, own = workspace.settings.changed(privacy={"secure_aggregation": False}), _load(workspace, name, as_of)
+    shared = settings.model_dump(include={"model", "federated", "privacy"})
+    plan = messages.Plan(job="0", balance=settings.training.balance, **shared)
+    train = messages.Train(plan=plan, round=1, learning_rate=settings.federated.learning_rate, seed=0)
+    asked = [messages.pack(messages.Greet())]
+    asked += [messages.pack(train, initial_weights(settings.model, 0))] if own.hello.can_train else []
+    with tempfile.TemporaryDirectory() as folder:
+        site = own.site(settings, Path(folder), lambda *_: None)
+        return [described(site.reply(each)[0]) for each in (*asked, messages.pack(messages.Finish(plan=plan, round=1)))]
+
+
+def _load(workspace: Workspace, name: str | None, as_of: date | None) -> _Own:
+    settings = workspace.settings.changed(federated={"clients_per_site": 1})
+    with workspace.writing():
+        progress = settled_progress(workspace)
+        progress.require_sessions()
+        progress.require_site(name)
+        if name is None and len(progress.sites) > 1:
+            raise UserError(f"Say with --site which one joins, among {', '.join(progress.sites)}.")
+        name = name or next(iter(progress.sites))
+        champion = current_champion(Registry(workspace.store), progress.feature_hash)
+        windows = {name: training_windows(progress, champion, settings, as_of)[name]}
+        rows, splits = labelled_rows(workspace.tables, windows, settings)
+        with closing(detector_clients(rows, splits, 1, settings.model.profile == "default")) as clients:
+            can_train = bool(eligible(clients.ask_all(Count()), [name], settings.training.min_per_class))
+            data = next(map(Dataset.from_bytes, clients.ask_all(Fetch()).values()), None)
+    hello = messages.Hello(
+        feature_hash=progress.feature_hash,
+        profile=settings.model.profile,
+        can_train=can_train,
+        needs_secure_aggregation=settings.privacy.secure_aggregation,
+    )
+    return _Own(name, progress, hello, data, splits.get(name))
+
+
+def _adopt(workspace: Workspace, own: _Own, settings: Settings, weights: Snapshot) -> Trained:
+    """The site sets its thresholds and compares the model with its champion, as after training alone."""
+    members, splits = ([Client(own.name, None)], {own.name: own.split}) if own.split else ([], {})
+    champion = current_champion(Registry(workspace.store), own.progress.feature_hash)
+    with recording(workspace.store, "join", "from the federation") as run:
+        run.log_settings(settings)
+        state = State(Standing(job=run.id), weights, weights)
+        return conclude(workspace, run, own, members, splits, state, champion, own.progress, settings)
