@@ -107,9 +107,8 @@ def join(options: Options, address: str, certificate: Path, site: str | None, as
     click.echo(f"Trusting the certificate with the fingerprint {fingerprint(certificate.read_bytes())}", err=True)
     joined = join(workspace, address, certificate, site, as_of)
     printing.trained(joined.trained)
-    say(
-        f"Sent {size(joined.bytes_sent)}, for logs of {size(joined.log_bytes)}. The record is in {workspace.federation_folder}."
-    )
+    say(f"Sent {size(joined.bytes_sent)}, for logs of {size(joined.log_bytes)}.")
+    say(f"The record of it is in {workspace.federation_folder}")
     say("`tsfinder score` uses the champion, as always.")
 
 

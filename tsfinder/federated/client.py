@@ -17,6 +17,9 @@ from tsfinder.model.stored import Weights
 Result = TypeVar("Result", covariant=True)
 Answer = TypeVar("Answer")
 
+_MOST_VALIDATED = 16_384
+"""Sessions in a round. Beyond that, validating would take several times longer than training."""
+
 
 class Task(Protocol[Result]):
     def run(self, data: Any, split: Split, gpu: str | None) -> Result:
@@ -97,6 +100,7 @@ class Train:
         device = device_for(self.training.device, gpu)
         learner = Learner(self.network, data.inputs, device)
         held_out = data.between(split.train_until, split.validate_until)
+        held_out = held_out[:: len(held_out) // _MOST_VALIDATED + 1]
         known = data.between(None, split.train_until)
         federated, balance = self.federated, self.training.balance
         epochs = [

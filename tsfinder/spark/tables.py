@@ -131,7 +131,9 @@ class Tables:
         for file in sorted(files, key=lambda file: -file.action["size"]):
             shares = 1 + file.action["size"] // _TASK_BYTES
             work += [(file, slice(share, None, shares)) for share in range(shares)]
-        tasks = min(len(work), max(self.parallelism, sum(file.action["size"] for file in files) // _TASK_BYTES)) or 1
+        tasks = min(len(work), max(self.parallelism, sum(file.action["size"] for file in files) // _TASK_BYTES))
+        if not tasks:
+            return self.context.emptyRDD()
 
         def read(own: list[tuple[DataFile, slice]]) -> Iterator[pa.Table]:
             for file, share in own:
