@@ -8,7 +8,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "TS-Finder needs Python 3.11 or newer. Try: make PYTHON=python3.11")'
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 demo: install
@@ -28,7 +28,7 @@ airflow: .venv-airflow/installed
 
 .venv-airflow/installed: airflow_dags/requirements.txt
 	test -x .venv-airflow/bin/python || $(PYTHON) -m venv .venv-airflow
-	.venv-airflow/bin/python -m pip install --quiet --requirement $<
+	.venv-airflow/bin/python -m pip install --quiet --no-compile --requirement $<
 	touch $@
 
 test-airflow: install airflow

@@ -185,7 +185,7 @@ class Federated(Section):
     max_update_norm: float = Field(default=500, gt=0)
     """An update that lies further from the global weights is refused, batch-norm statistics aside."""
     retries: int = Field(default=1, ge=0)
-    """How often a failed client is tried again within a round."""
+    """How often a failed client is tried again within a round. A hub tries once."""
     quorum: float = Field(default=0.5, gt=0, le=1)
     """The share of a round's clients that must succeed."""
     seed: int = Field(default=0, ge=0, lt=2**31)

@@ -39,6 +39,8 @@ def test_a_site_that_insists_on_secure_aggregation_sends_no_weights_in_the_clear
         {},
         {"form": '{"kind": "exec"}', "arrays": b""},
         pack(messages.Done()) | {"arrays": b"junk"},
+        pack(messages.Done()) | {"arrays": 10**12},
+        pack(messages.Done()) | {"form": '{"kind": "trained", "sessions": 1, "loss": 0, "validation_losses": [-1, 0]}'},
         train(1) | {"form": train(1)["form"].replace('"a1"', '"../../x"')},
     ],
 )

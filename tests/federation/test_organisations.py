@@ -138,7 +138,7 @@ def test_a_site_is_killed_in_a_round_and_the_hub_is_restarted(parties):
         "--set",
         "federation.timeout_seconds=15",
     )
-    hub, (victim, *others) = parties.start_hub(*settings, "--set", "federated.retries=0"), map(parties.join, SITES)
+    hub, (victim, *others) = parties.start_hub(*settings), map(parties.join, SITES)
     wait_until(lambda: "Round 1 of" in hub.said())
     victim.send_signal(signal.SIGSTOP)
     answered = len(parties.sent(SITES[0]))
@@ -147,7 +147,7 @@ def test_a_site_is_killed_in_a_round_and_the_hub_is_restarted(parties):
 
     wait_until(lambda: f"left out client {SITES[0]}" in hub.said())
     kill(hub)
-    hub, victim = parties.start_hub(*settings, "--set", "federated.retries=0"), parties.join(SITES[0])
+    hub, victim = parties.start_hub(*settings), parties.join(SITES[0])
     finish(hub, victim, *others)
 
     assert "resuming after round" in hub.said()

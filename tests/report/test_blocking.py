@@ -4,6 +4,7 @@ import ipaddress
 import json
 import re
 from datetime import date, timedelta
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pytest
@@ -24,10 +25,9 @@ def session(age=0, **own):
     return usual | {"date": TODAY - timedelta(age)} | own
 
 
-def listing(*sessions, categories=(), settings=(), published=()):
-    policy = Policy.of(
-        {"a": TODAY}, categories, load_settings(None, settings), list(map(ipaddress.ip_network, published))
-    )
+def listing(*sessions, categories=(), settings=(), published=(), fetched=TODAY, calibrated="a"):
+    ranges = SimpleNamespace(networks=list(map(ipaddress.ip_network, published)), fetched=fetched)
+    policy = Policy.of({"a": TODAY}, categories, load_settings(None, settings), ranges, list(calibrated))
     return policy.addresses(pa.Table.from_pylist(sessions, VERDICTS.schema))
 
 
@@ -57,6 +57,8 @@ def test_it_takes_recent_and_strong_evidence(sessions, reason):
         (session(300, site="b", **PERSON), {}, "also used by people"),
         (session(300, **GOOGLE, identity="verified"), {"categories": ("search",)}, "search engines"),
         (session(**GOOGLE), {}, "search engines"),
+        (session(**GOOGLE, identity="impostor"), {"fetched": TODAY - timedelta(3)}, "search engines"),
+        (session(user_agent="ShopApp/3.2"), {}, "with an agent of their own, as apps have"),
         (session(**AI), {}, "also used by other declared crawlers"),
         (session(verdict="uncertain"), {}, "with uncertain sessions"),
         (session(), {"settings": ["verdicts.allow_networks=203.0.113.0/24"]}, "allowlisted"),
@@ -67,6 +69,10 @@ def test_it_takes_recent_and_strong_evidence(sessions, reason):
 def test_safeguards(other, options, why):
     found = listing(session(), other, **options)
     assert (found.entries, found.spared) == ({}, {why: 1})
+
+
+def test_other_sites_weights_list_no_one():
+    assert listing(session(basis="behaviour", requests=99), calibrated="").entries == {}
 
 
 def test_only_public_addresses_are_listed():

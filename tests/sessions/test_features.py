@@ -4,7 +4,7 @@ from tests import reference
 from tests.driving import line
 from tests.parsing import features_from, finished_from, sessions_from
 from tsfinder.feature_set import PAPER_FEATURES
-from tsfinder.resources import kind_of
+from tsfinder.resources import EXTENSIONS, kind_of
 from tsfinder.sessions.hosts import own_hosts
 from tsfinder.sessions.requests import Requests
 
@@ -25,7 +25,7 @@ def test_the_papers_worked_example():
     log = [line(n, f"/r{n}", referrer=f"{SITE}/r{r}" if r else "-") for n, r in enumerate(referrers, 1)]
     sessions = sessions_from(log)
 
-    parents = Requests.of(sessions, lambda _: {"site.example"}).parent
+    parents = Requests.of(sessions, lambda _: {"site.example"}, EXTENSIONS).parent
 
     assert [parent + 1 or None for parent in parents] == referrers
     assert set(parents + 1) - {0} == {1, 2, 7, 8}

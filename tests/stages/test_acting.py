@@ -33,12 +33,13 @@ def site(spark, tmp_path_factory):
     for day in range(3):
         lines += day_of_logs("shop", FIRST_DAY + day * DAY, 200, bots=40)
         start = day * 86400
-        lines += [line(start + n * 9, f"/{HOSTILE}{n}", SCRAPER, f"{HOSTILE} {BROWSER}") for n in range(150)]
+        lines += [line(start + n * 9, f"/{HOSTILE}{n}", SCRAPER, f"{BROWSER} {HOSTILE}") for n in range(150)]
         lines += [line(start + n, f"/{HOSTILE}", f"203.0.{n}.1", BROWSER + HOSTILE, status=404) for n in range(60)]
         lines += [
             line(start, "/", "198.51.100.8", rf"{HOSTILE}GPTBot\x0aAllow:/"),
             line(start, "/", "198.51.100.9", "GPTBot/1.2"),
         ]
+    lines += [line(9, "/", "198.51.100.10", agent) for agent in ("Googlebot.GPTBot", "Googlebot", "Bingbot/2.0")]
     product, session = Product(folder / "workspace"), SparkSession.builder.getOrCreate().newSession()
     product.finder = Finder(product.workspace, spark=session, settings=SETTINGS)
     product.page = product.finder.run(write(folder / "access.log", [*lines, f"{HOSTILE}\n"]), site="<b>shop")
@@ -151,11 +152,11 @@ def test_no_text_from_the_log_reaches_a_list(site, tmp_path):
         "robots": r"User-agent: [\w.-]+|Disallow: /",
     }
     for kind, shape in shapes.items():
-        site("export", kind, "--category", "ai", "--output", tmp_path / kind)
+        site("export", kind, "--category", "ai,other", "--output", tmp_path / kind)
         rules = [own for own in (tmp_path / kind).read_text().splitlines() if own and not own.startswith("#")]
         assert rules
         assert all(re.fullmatch(shape, rule) for rule in rules)
-    assert "User-agent: GPTBot\n" in (tmp_path / "robots").read_text()
+    assert re.findall("User-agent: (.*)", (tmp_path / "robots").read_text()) == ["GPTBot"]
     assert "Require not ip 198.51.100.9\n" in (tmp_path / "apache").read_text()
     assert (
         "There is no category"
@@ -202,7 +203,7 @@ def test_a_correction_overrides_the_verdict_and_is_trained_on(site, tmp_path):
     [*_, last] = (
         row for row in csv.DictReader((tmp_path / "clean.csv").read_text().splitlines()) if row["client_ip"] == SCRAPER
     )
-    assert last["user_agent"].startswith("'=1+1")
+    assert last["path"].startswith("/=1+1</code>")
     assert read(tmp_path / "clean.log").rejects == []
     assert b"\x1b" not in (tmp_path / "clean.csv").read_bytes() + (tmp_path / "clean.log").read_bytes()
 
@@ -212,3 +213,6 @@ def test_a_correction_overrides_the_verdict_and_is_trained_on(site, tmp_path):
 
     copy("correct", SCRAPER, "--as", "none", "--until", "2026-03-03")
     assert [basis for _, basis in scraper()] == ["behaviour", "behaviour", "override"]
+
+    copy("correct", SCRAPER, "--as", "crawler", "--until", "2030-01-01")
+    assert "to 2030-01-01" in copy("correct", SCRAPER, "--as", "none").stdout

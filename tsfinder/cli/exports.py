@@ -1,5 +1,6 @@
 """`tsfinder export`."""
 
+from collections import Counter
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,11 +10,9 @@ import click
 from tsfinder.cli.common import Options, as_of_option, with_options
 from tsfinder.cli.printing import say
 from tsfinder.errors import UserError
-from tsfinder.text import counted
+from tsfinder.text import counted, shortened
 
 if TYPE_CHECKING:
-    from collections import Counter
-
     from tsfinder.report.blocking import Listing
 
 _ROWS = ("sessions", "requests")
@@ -66,9 +65,13 @@ def export(
 
 
 def _print_effects(listing: "Listing") -> None:
-    def by_verdict(requests: "Counter[str]") -> str:
+    def by_verdict(requests: Counter[str]) -> str:
         return ", ".join(f"{requests[name]:,} {name}" for name in ("crawler", "uncertain", "human"))
 
+    if reasons := Counter(listing.entries.values()):
+        say(f"  Listed: {', '.join(f'{count:,} {why}' for why, count in reasons.most_common())}.")
+    for name, count in listing.campaigns.most_common(10):
+        say(f"    {counted(count, 'address')} for {shortened(name, 80)}")
     if listing.spared:
         say(f"  Left off: {', '.join(f'{count:,} {why}' for why, count in sorted(listing.spared.items()))}.")
     say(f"  Past requests that it would have hit: {by_verdict(listing.hit)}.")

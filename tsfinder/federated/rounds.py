@@ -4,6 +4,7 @@ import math
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean, median
 
 import numpy as np
 
@@ -130,7 +131,7 @@ def _advanced(state: State, updates: dict[Client, Update], drawn: int, settings:
     validated = {client.name: update.personal for client, update in updates.items() if update.personal.sessions}
     newcomers = validated.keys() - standing.losses.keys()
     standing.losses.update({name: counts.summary()["loss"] for name, counts in validated.items()})
-    loss = math.fsum(standing.losses.values()) / len(standing.losses) if standing.losses else None
+    loss = (fmean if settings.aggregate == "mean" else median)(standing.losses.values()) if standing.losses else None
     # A mean over other clients is no rival, and with nothing to validate on the latest round is the best guess.
     may_stop = settings.patience and standing.round > settings.min_rounds
     if may_stop and not newcomers and loss is not None and standing.best_loss and loss >= standing.best_loss:

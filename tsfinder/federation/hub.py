@@ -80,10 +80,10 @@ class Sites:
     def _greet(self) -> None:
         arrivals = {name: (node, self._link.arrivals[node]) for name, node in self._link.online().items()}
         new = [name for name, arrival in arrivals.items() if self._greeted.get(name) != arrival]
-        self._greeted |= arrivals
         for name in new:
             self._hellos.pop(name, None)
         for name, (form, _) in self._ask(dict.fromkeys(new, pack(messages.Greet()))).items():
+            self._greeted[name] = arrivals[name]
             if reason := self._objection(form):
                 log.warning("Refused %s: %s.", name, reason)
                 self.refused.add(name)

@@ -38,6 +38,8 @@ class Link(InMemoryGrid):
         self._nodes: dict[tuple[str, bytes], int] = {}
         self.arrivals = Counter[int]()
         """How often each node has connected."""
+        self._overdue: set[int] = set()
+        """Nodes that missed a deadline, and have not asked for work since. No round waits for them."""
         self.bytes_exchanged = 0
         run_id = self.state.create_run(
             None, None, None, {}, NOOP_FEDERATION_ID, None, NOOP_FLWR_AID, TaskType.SERVER_APP
@@ -48,12 +50,13 @@ class Link(InMemoryGrid):
         self.state.activate_task(self._task)
         TaskIdentity.run_id, TaskIdentity.task_id, TaskIdentity.node_id = run_id, self._task, SUPERLINK_NODE_ID
         self._activate, self.state.activate_node = self.state.activate_node, self._arrive  # type: ignore[method-assign]
+        self._hand_out, self.state.get_message_ins = self.state.get_message_ins, self._poll  # type: ignore[method-assign]
         self.keep_up()
 
     def online(self) -> dict[str, int]:
         """The node of each site that is connected."""
         with self._lock:
-            nodes = set(self.get_node_ids())
+            nodes = set(self.get_node_ids()) - self._overdue
             return {name: node for (name, _), node in self._nodes.items() if node in nodes}
 
     def keep_up(self) -> None:
@@ -88,6 +91,7 @@ class Link(InMemoryGrid):
                 replies += [whole] if whole else []
                 if whole or node not in online or self.arrivals[node] != arrivals[node]:
                     del waiting[key]
+        self._overdue.update(waiting.values())
         self.state.delete_messages(sent)
         for key in (*sent, *announced.values()):
             self.state.object_store.delete(key)
@@ -98,6 +102,10 @@ class Link(InMemoryGrid):
         self.state.deactivate_node(node_id)
         self.arrivals[node_id] += 1
         return self._activate(node_id, heartbeat_interval)
+
+    def _poll(self, node_id: int, *arguments: Any, **options: Any) -> list[Message]:
+        self._overdue.discard(node_id)
+        return self._hand_out(node_id, *arguments, **options)
 
     def _push(self, message: Message) -> str:
         store, key = self.state.object_store, message.object_id
@@ -139,10 +147,15 @@ def serving(keys: HubKeys, host: str, port: int) -> Iterator[Link]:
         while not stopping.wait(0.5):
             link.keep_up()
 
-    tls = {"ssl_certfile": keys.certificate, "ssl_keyfile": keys.key}
     config = uvicorn.Config(
-        fleet_only, lifespan="off", ws="none", log_level="critical", timeout_graceful_shutdown=2, **tls
-    )  # type: ignore[arg-type]
+        fleet_only,
+        ssl_certfile=keys.certificate,
+        ssl_keyfile=keys.key,
+        lifespan="off",
+        ws="none",
+        log_level="critical",
+        timeout_graceful_shutdown=2,
+    )
     try:
         config.load()
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)

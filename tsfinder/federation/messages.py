@@ -18,6 +18,8 @@ RECORD = "tsfinder"
 """Its name inside a Flower message."""
 
 _COUNTS = "validation"
+_LARGEST = 10**9
+_Loss = Annotated[float, Field(ge=0, le=_LARGEST)]
 _Short = Annotated[str, Field(max_length=300)]
 
 
@@ -68,9 +70,9 @@ class Trained(_Form):
     """With the new weights, and counts of validation sessions by label and score."""
 
     kind: Literal["trained"] = "trained"
-    sessions: int = Field(ge=1, le=10**9)
-    loss: float
-    validation_losses: tuple[float, float]
+    sessions: int = Field(ge=1, le=_LARGEST)
+    loss: _Loss
+    validation_losses: tuple[_Loss, _Loss]
     """Of the new weights, and of the global ones."""
 
 
@@ -104,8 +106,11 @@ def pack(form: Form, arrays: Weights | None = None) -> Packed:
 
 def unpack(packed: Packed) -> tuple[Form, Weights]:
     """Raises ValueError for anything else."""
+    form, arrays = packed.get("form"), packed.get("arrays")
+    if not isinstance(form, str) or not isinstance(arrays, bytes):
+        raise ValueError("it lacks its form or its arrays")
     try:
-        return _FORMS.validate_json(packed["form"]), load(bytes(packed["arrays"]))  # type: ignore[arg-type]
+        return _FORMS.validate_json(form), load(arrays)
     except (KeyError, TypeError, SafetensorError) as error:
         raise ValueError(str(error)) from None
 
@@ -121,7 +126,7 @@ def pack_update(update: Update) -> Packed:
 
 def unpack_update(form: Trained, arrays: Weights) -> Update:
     counts = arrays.pop(_COUNTS, np.zeros(0)).astype(float)
-    if counts.shape != (2, 2, BINS) or not (np.isfinite(counts) & (counts >= 0)).all():
+    if counts.shape != (2, 2, BINS) or not ((counts >= 0) & (counts <= _LARGEST)).all():
         raise ValueError("its counts are malformed")
     personal, shared = (
         ScoreCounts(own[0], own[1], loss) for own, loss in zip(counts, form.validation_losses, strict=True)

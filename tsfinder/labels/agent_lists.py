@@ -30,6 +30,14 @@ def categories() -> set[str]:
     return {_CATEGORIES.get(tag, tag) for tag in tags} | {"http-library", "other"}
 
 
+def known_names() -> dict[str, str]:
+    """The category of each name that the list's own examples go by. Any other name is whatever a visitor wrote."""
+    agents = (agent for entry in crawleruseragents.CRAWLER_USER_AGENTS_DATA for agent in entry["instances"])
+    labels = {(own.name, own.category) for own in map(listed, agents) if own and own.source == CRAWLER_USER_AGENTS}
+    searching = {(name or "").lower() for name, category in labels if category == "search"}
+    return {name: "search" if name.lower() in searching else own for name, own in sorted(labels) if name and own}
+
+
 @lru_cache(maxsize=200_000)
 def listed(agent: str) -> Label | None:
     """The crawler that a list takes this agent for. An agent that is logged as absent is "", which COUNTER lists."""

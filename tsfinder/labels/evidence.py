@@ -31,6 +31,11 @@ LEAST_SEARCHES_A_READER = 0.2
 """Where searches bring fewer sessions for each that renders, as on an intranet, rendering is evidence enough."""
 
 
+def like_a_browser(agents: pa.Array) -> Bools:
+    """An agent that is not logged may be one."""
+    return flags(pc.fill_null(pc.match_substring_regex(agents, "^(Mozilla|Opera)/"), True))
+
+
 def has_unlisted_agent(sessions: pa.Table) -> Bools:
     return ~flags(pc.is_in(sessions["label_source"], pa.array([*AGENT_LISTS, OVERRIDE])))
 
@@ -42,8 +47,7 @@ def label_unlisted(
     site = demand.interest[demand.rows(np.full(len(sessions), WHOLE_SITE), day_numbers(sessions))]
     usual = site[:, 1] / site[:, 0]
     shows_assets = usual >= LEAST_RENDERING_SITE
-    agent = sessions["user_agent"]
-    browser = flags(pc.match_substring_regex(agent, "^(Mozilla|Opera)/")) | flags(agent.is_null())
+    browser = like_a_browser(sessions["user_agent"])
     unlisted = flags(pc.equal(pc.fill_null(sessions["label_source"], UNLISTED), UNLISTED))
     searched = context["visitor_searched"] > 0
     # Crawlers that run a browser render pages too, but no other site sends them.

@@ -50,9 +50,12 @@ class Ranges:
 
     def __init__(self, folder: Path) -> None:
         self._by_crawler: dict[str, _Published] = defaultdict(_Published)
+        self._fetched: dict[str, date] = {}
         for file in sorted(folder.glob("*.json")):
             networks, created = _read(file.read_bytes(), str(file))
             name = file.name.partition(".")[0].lower()
+            fetched = datetime.fromtimestamp(file.stat().st_mtime, UTC).date()
+            self._fetched[name] = max(fetched, self._fetched.get(name, fetched))
             for crawler in _CRAWLERS_OF.get(name, (name,)):
                 self._by_crawler[crawler].networks.update(networks)
                 self._by_crawler[crawler].dates.append(created)
@@ -61,6 +64,11 @@ class Ranges:
     def contents(self) -> list[object]:
         """Changes when any identity might."""
         return [(name, sorted(map(str, own.networks)), own.dates) for name, own in sorted(self._by_crawler.items())]
+
+    @property
+    def fetched(self) -> date:
+        """The day on which the stalest list was last written or confirmed."""
+        return min(self._fetched.values(), default=date.min)
 
     @property
     def networks(self) -> list[Network]:
@@ -88,8 +96,10 @@ def refresh(folder: Path, url: str) -> Path | None:
         raise UserError(f"Cannot fetch {url}: {error}.") from None
     _read(content, url)
     name = url.rpartition("/")[2].partition(".")[0]
-    if any(copy.read_bytes() == content for copy in sorted(folder.glob(f"{name}.*.json"))[-1:]):
-        return None
+    for copy in sorted(folder.glob(f"{name}.*.json"))[-1:]:
+        if copy.read_bytes() == content:
+            copy.touch()
+            return None
     folder.mkdir(parents=True, exist_ok=True)
     file = folder / f"{name}.{datetime.now(UTC).date()}.json"
     with replacing(file) as draft:

@@ -36,13 +36,13 @@ def cut_windows(requests: pa.Table, extensions: Extensions) -> pa.Table:
     sessions = split_sessions(requests, float("inf"))
     start = np.asarray(sessions.requests["start"].cast(pa.int64()))
     opens = sessions.opens | (np.diff(start, prepend=0) != 0)
-    types = type_numbers(sessions.requests["path"], extensions).astype(np.int8)
+    types = type_numbers(sessions.requests["path"], extensions)
     place, windows = windows_of(types, opens)
     rows = np.flatnonzero(place >= WINDOW)
     columns = {
         "place": place[rows],
-        "window": pa.FixedSizeListArray.from_arrays(windows[rows - 1].ravel(), WINDOW),
-        "target": types[rows],
+        "window": pa.FixedSizeListArray.from_arrays(windows[rows - 1].ravel().astype(np.int8), WINDOW),
+        "target": types[rows].astype(np.int8),
     }
     keys = sessions.requests.select(["site", "visitor", "start", "ts"]).take(rows)
     return pa.table([*keys.columns, *columns.values()], [*keys.column_names, *columns])

@@ -2,7 +2,7 @@
 
 import ipaddress
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Self
@@ -13,16 +13,21 @@ import pyarrow.compute as pc
 
 from tsfinder import config
 from tsfinder.columns import Bools, Floats, Ints, distinct, distinct_rows, holds
-from tsfinder.labels.identity import IMPOSTOR, VERIFIED
+from tsfinder.labels.evidence import like_a_browser
+from tsfinder.labels.identity import IMPOSTOR, VERIFIED, Ranges
 from tsfinder.labels.label import CAMPAIGN, CRAWLER, HUMAN, OVERRIDE
 from tsfinder.logs.addresses import Network, as_ip, within
 from tsfinder.logs.advice import PRIVATE
 from tsfinder.model.verdicts import BEHAVIOUR, DECLARED, UNCERTAIN
 
-COLUMNS = ("date", "client_ip", "requests", "verdict", "basis", "identity", "crawler_name", "crawler_category")
+COLUMNS = (
+    *("date", "client_ip", "user_agent", "requests", "verdict", "basis", "identity"),
+    *("campaign", "crawler_name", "crawler_category"),
+)
 REASONS = (IMPOSTOR, CAMPAIGN, OVERRIDE, DECLARED, BEHAVIOUR)
 SEARCH = "search"
 
+_FRESH_DAYS = 2
 _EPOCH = date(1970, 1, 1)
 
 
@@ -34,6 +39,8 @@ class Listing:
     """The reason for each."""
     spared: Counter[str] = field(default_factory=Counter)
     """Addresses that would be listed but for a safeguard, by that safeguard."""
+    campaigns: Counter[str] = field(default_factory=Counter)
+    """The listed addresses of each."""
     hit: Counter[str] = field(default_factory=Counter)
     """All past requests of the entries, by verdict."""
     last_day: Counter[str] = field(default_factory=Counter)
@@ -57,6 +64,9 @@ class Policy:
     protected: Mapping[str, list[Network]]
     """By what to call them."""
     published: list[Network]
+    ranges_fetched: date
+    calibrated: Collection[str]
+    """Sites with weights and thresholds of their own. Elsewhere behaviour is too weak a ground."""
 
     @classmethod
     def of(
@@ -64,12 +74,21 @@ class Policy:
         last_days: Mapping[str, date],
         categories: tuple[str, ...],
         settings: config.Settings,
-        published: list[Network],
+        ranges: Ranges,
+        calibrated: Collection[str],
     ) -> Self:
         proxies = [own for site in ("", *settings.sites) for own in settings.of_site(site).ingest.trusted_proxies]
         given = {"allowlisted": settings.verdicts.allow_networks, "proxies": proxies}
         protected = {name: [ipaddress.ip_network(own) for own in networks] for name, networks in given.items()}
-        return cls(last_days, categories, settings.blocking, protected | {"private": PRIVATE}, published)
+        return cls(
+            last_days,
+            categories,
+            settings.blocking,
+            protected | {"private": PRIVATE},
+            ranges.networks,
+            ranges.fetched,
+            calibrated,
+        )
 
     def addresses(self, verdicts: pa.Table) -> Listing:
         """From all the verdicts of some addresses, at every site."""
@@ -78,7 +97,16 @@ class Policy:
         reasons, spared = self._choose(verdicts, clients, codes, age, np.ones(len(age), bool))
         earlier, _ = self._choose(verdicts, clients, codes, age - 1, ~(age <= 0))
         entries = {clients[code]: REASONS[reasons[code]] for code in np.flatnonzero(reasons >= 0)}
-        return self._measured(Listing(entries, spared), verdicts, reasons[codes] >= 0, earlier[codes] >= 0)
+        members = (reasons[codes] == REASONS.index(CAMPAIGN)) & holds(verdicts["basis"], pc.equal, CAMPAIGN)
+        joined, _ = distinct_rows(
+            verdicts.select(["campaign", "client_ip"]).filter(members & (age < self.blocking.days))
+        )
+        return self._measured(
+            Listing(entries, spared, Counter(joined["campaign"].to_pylist())),
+            verdicts,
+            reasons[codes] >= 0,
+            earlier[codes] >= 0,
+        )
 
     def agents(self, verdicts: pa.Table, names: set[str], earlier: set[str]) -> Listing:
         """What rules for the crawlers of those `names`, and the day before for the `earlier`, would have done."""
@@ -118,6 +146,7 @@ class Policy:
         recent, impostor = (age >= 0) & (age < self.blocking.days), having("identity", IMPOSTOR)
         evidence = {name: having("basis", name) for name in REASONS} | {IMPOSTOR: impostor}
         evidence[DECLARED] = self._of_category(verdicts)
+        evidence[BEHAVIOUR] &= holds(verdicts["site"], pc.is_in, pa.array(list(self.calibrated), pa.string()))
         least = dict.fromkeys(REASONS, 1) | {BEHAVIOUR: self.blocking.min_requests}
         guilty = recent & having("verdict", CRAWLER)
         reasons = np.select(
@@ -125,10 +154,16 @@ class Policy:
         )
 
         unchosen = having("basis", DECLARED) & ~impostor & ~evidence[DECLARED]
+        # An operator may have added the address since its ranges were fetched.
+        since_fetched = np.asarray(verdicts["date"].cast(pa.int32())) - (self.ranges_fetched - _EPOCH).days
+        exposed = impostor & (since_fetched <= _FRESH_DAYS)
+        inferred = (having("basis", CAMPAIGN) | having("basis", BEHAVIOUR)) & recent
         safeguards = {
             "also used by people": requests(having("verdict", HUMAN)) > 0,
-            "search engines": requests(having("crawler_category", SEARCH) & ~impostor) > 0,
+            "search engines": requests(having("crawler_category", SEARCH) & ~exposed) > 0,
             "also used by other declared crawlers": requests(unchosen & (recent | having("identity", VERIFIED))) > 0,
+            "with an agent of their own, as apps have": requests(inferred & ~like_a_browser(verdicts["user_agent"]))
+            > 0,
             "with uncertain sessions": requests(recent & having("verdict", UNCERTAIN)) > 0,
         }
         spared = Counter[str]()

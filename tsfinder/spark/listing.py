@@ -3,6 +3,7 @@
 import pyarrow as pa
 
 from tsfinder.columns import constant, with_columns
+from tsfinder.labels.agent_lists import known_names
 from tsfinder.report.block_formats import is_token
 from tsfinder.report.blocking import COLUMNS, Listing, Policy
 from tsfinder.schemas import VERDICTS
@@ -23,8 +24,10 @@ def addresses(tables: Tables, policy: Policy) -> Listing:
 
 
 def agents(tables: Tables, policy: Policy) -> Listing:
-    verdicts = tables.scan(VERDICTS, COLUMNS)
-    seen = sorted(own for own in verdicts.flatMap(policy.crawlers).collect() if is_token(own[0]))
+    verdicts, known = tables.scan(VERDICTS, COLUMNS), known_names()
+    seen = sorted(
+        own for own in verdicts.flatMap(policy.crawlers).collect() if is_token(own[0]) and known.get(own[0]) == own[1]
+    )
     entries, earlier = {name: category for name, category, _ in seen}, {name for name, _, before in seen if before}
     return _total([Listing(entries), *verdicts.map(lambda part: policy.agents(part, set(entries), earlier)).collect()])
 

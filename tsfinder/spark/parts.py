@@ -38,7 +38,8 @@ class Buckets:
     @classmethod
     def sized(cls, totals: Mapping[str, int], parallelism: int) -> "Buckets":
         """`totals` are about each site's rows, in requests or their weight."""
-        size = max(_SMALLEST_BUCKET, min(BUCKET_ROWS, sum(totals.values()) // parallelism + 1))
+        rows = sum(totals.values())
+        size = max(_SMALLEST_BUCKET, rows // task_count(rows, BUCKET_ROWS, parallelism) + 1)
         by_site, count = {}, 0
         for site, total in sorted(totals.items()):
             by_site[site] = range(count, count := count + max(1, -(-total // size)))
@@ -50,6 +51,11 @@ class Buckets:
     def parcels(self, part: pa.Table, keys: Ints) -> Iterator[tuple[int, bytes]]:
         own = self.by_site[site_of(part)]
         return ((number, packed(rows)) for number, rows in split_by(part, own.start + keys % len(own)))
+
+
+def task_count(work: int, most: int, parallelism: int) -> int:
+    """Tasks of at most that size, in whole waves, so that no core waits for the last."""
+    return parallelism * max(1, -(-work // (most * parallelism)))
 
 
 def site_of(part: pa.Table) -> str:

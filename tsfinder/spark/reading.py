@@ -12,7 +12,7 @@ from tsfinder.logs.ledger import Stretch, share_out
 from tsfinder.logs.locations import LogFile
 from tsfinder.logs.rows import Outcome, Reading
 from tsfinder.logs.survey import Skipped, Survey, survey_file
-from tsfinder.spark.parts import Parts, has_rows
+from tsfinder.spark.parts import Parts, has_rows, task_count
 
 _BYTES_PER_TASK = 256 << 20
 """Of log text, which makes a Parquet file of some 15 MB."""
@@ -72,6 +72,6 @@ def rejects(
 def _read(
     context: SparkContext, stretches: Sequence[Stretch], read: Callable[[list[Stretch]], Iterable[pa.Table]]
 ) -> Parts:
-    tasks = max(context.defaultParallelism, sum(stretch.size for stretch in stretches) // _BYTES_PER_TASK)
+    tasks = task_count(sum(stretch.size for stretch in stretches), _BYTES_PER_TASK, context.defaultParallelism)
     shares = share_out(stretches, tasks)
     return context.parallelize(shares, len(shares) or 1).flatMap(iter).flatMap(read).filter(has_rows)

@@ -17,7 +17,7 @@ from pyspark.sql import DataFrame, SparkSession
 from tsfinder.schemas import Table
 from tsfinder.spark.data_files import DataFile, FileWriter
 from tsfinder.spark.delta_log import DeltaLog, last_version, properties
-from tsfinder.spark.parts import Parts, by_site, frame_of, has_rows, packed, parts_of, site_of, unpacked
+from tsfinder.spark.parts import Parts, by_site, frame_of, has_rows, packed, parts_of, site_of, task_count, unpacked
 from tsfinder.spark.predicates import Period
 from tsfinder.spark.schema import spark_schema
 
@@ -131,7 +131,7 @@ class Tables:
         for file in sorted(files, key=lambda file: -file.action["size"]):
             shares = 1 + file.action["size"] // _TASK_BYTES
             work += [(file, slice(share, None, shares)) for share in range(shares)]
-        tasks = min(len(work), max(self.parallelism, sum(file.action["size"] for file in files) // _TASK_BYTES))
+        tasks = min(len(work), task_count(sum(file.action["size"] for file in files), _TASK_BYTES, self.parallelism))
         if not tasks:
             return self.context.emptyRDD()
 

@@ -22,16 +22,18 @@ def correct(
     """Returns how many sessions it covers, and its range. Without `days` that is from the first of them to the last."""
     tables, progress = workspace.tables, settled_progress(workspace)
     sessions, _ = find_visitor(workspace, progress, address, site, agent)
+    earlier = tables.rows(CORRECTIONS)
+    withdrawn = [row for row in earlier if row["client_ip"] == sessions[0]["client_ip"] and not label]
     window = Window(
-        midnight(days[0]) if days[0] else min(row["start"] for row in sessions),
-        midnight(days[1]) + DAY - DAY.resolution if days[1] else max(row["end"] for row in sessions),
+        midnight(days[0]) if days[0] else min(row["start"] for row in (*sessions, *withdrawn)),
+        midnight(days[1]) + DAY - DAY.resolution if days[1] else max(row["end"] for row in (*sessions, *withdrawn)),
     )
     sessions = [row for row in sessions if row["end"] >= window.start and row["start"] <= window.end]
     if not sessions or window.start > window.end:
         raise UserError(
             f"{address} has no sessions from {window.start.date()} to {window.end.date()}. Check the dates."
         )
-    number = 1 + max((row["number"] for row in tables.rows(CORRECTIONS)), default=0)
+    number = 1 + max((row["number"] for row in earlier), default=0)
     shared = {"number": number, "client_ip": sessions[0]["client_ip"], "label": label, **vars(window)}
     visitors = {(row["site"], row["user_agent"] if agent else None) for row in sessions}
     for name, _ in visitors:

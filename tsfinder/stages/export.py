@@ -1,7 +1,7 @@
 """The exports: rows for other tools, and block lists."""
 
 import logging
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 import pyarrow.compute as pc
@@ -23,6 +23,7 @@ from tsfinder.spark.parts import has_rows
 from tsfinder.spark.predicates import Period, during
 from tsfinder.stages.progress import Progress
 from tsfinder.stages.workspace import Workspace
+from tsfinder.tracking.registry import Registry
 
 log = logging.getLogger(__name__)
 
@@ -59,11 +60,19 @@ def export_list(
             log.warning("%s adds nothing to the list: its clients look like a proxy or CDN, as %s.", name, sign)
         else:
             last_days[name] = progress.sites[name].recent(1, as_of).end.date()
-    policy = Policy.of(last_days, wanted, settings, Ranges(workspace.ranges_folder).networks)
+    for name, day in last_days.items() if kind != "robots" and not as_of else ():
+        if (datetime.now(UTC).date() - day).days > settings.blocking.days:
+            log.warning("%s's logs end on %s, so its addresses may have changed hands since.", name, day)
+    policy = Policy.of(last_days, wanted, settings, Ranges(workspace.ranges_folder), _calibrated(workspace, progress))
     found = (listing.agents if kind == "robots" else listing.addresses)(workspace.tables, policy)
     with replacing(file) as draft:
         draft.write_text("".join(f"{line}\n" for line in FORMATS[kind](found.entries, settings.blocking.days)))
     return found
+
+
+def _calibrated(workspace: Workspace, progress: Progress) -> list[str]:
+    version = progress.scored_with.version
+    return list(Registry(workspace.store).load(version).personal) if version else []
 
 
 def _windows(progress: Progress, site: str | None) -> Windows:

@@ -40,8 +40,8 @@ def run_hub(workspace: Workspace, host: str, port: int) -> Federated:
     keys.require()
     if not keys.enrolled():
         raise UserError("No site is enrolled. Run `tsfinder federation enrol NAME KEY` for each.")
-    if settings.privacy.secure_aggregation:  # a second sum over fewer sites would give the missing one away
-        settings = settings.changed(federated={"retries": 0})
+    # A second try would wait for a slow site twice, and a second secure sum would give a missing site away.
+    settings = settings.changed(federated={"retries": 0})
     epsilon(settings.privacy, 1)  # a missing accountant shows before anyone trains
     file, definitions = workspace.federation_folder / "checkpoint.safetensors", feature_hash(settings.sessions)
     job = digest(definitions, settings.model, settings.federated, settings.privacy, settings.training.balance)

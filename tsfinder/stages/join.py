@@ -117,6 +117,8 @@ def _load(workspace: Workspace, name: str | None, as_of: date | None) -> _Own:
 def _adopt(workspace: Workspace, own: _Own, settings: Settings, weights: Snapshot) -> Trained:
     """The site sets its thresholds and compares the model with its champion, as after training alone."""
     members, splits = ([Client(own.name, None)], {own.name: own.split}) if own.split else ([], {})
+    if not own.hello.can_train:
+        log.warning("This site has too few labels for weights of its own, and its thresholds are rough.")
     champion = current_champion(Registry(workspace.store), own.progress.feature_hash)
     with recording(workspace.store, "join", "from the federation") as run:
         run.log_settings(settings)
