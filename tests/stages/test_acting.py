@@ -216,3 +216,17 @@ def test_a_correction_overrides_the_verdict_and_is_trained_on(site, tmp_path):
 
     copy("correct", SCRAPER, "--as", "crawler", "--until", "2030-01-01")
     assert "to 2030-01-01" in copy("correct", SCRAPER, "--as", "none").stdout
+
+
+def test_published_ranges_tell_verified_crawlers_from_impostors(site, tmp_path):
+    copy = Product(shutil.copytree(site.workspace, tmp_path / "copy"))
+    write(copy.workspace / "ranges/gptbot.json", ['{"prefixes": [{"ipv4Prefix": "198.51.100.9/32"}]}'])
+
+    copy("score")
+    copy("export", "crowdsec", "--output", tmp_path / "decisions.json")
+
+    claims = {row["client_ip"]: row["identity"] for row in copy.rows("verdicts") if row["crawler_name"] == "GPTBot"}
+    reasons = {own["value"]: own["reason"] for own in json.loads((tmp_path / "decisions.json").read_text())}
+    assert claims.pop("198.51.100.9") == "verified"
+    assert {(identity, reasons[address]) for address, identity in claims.items()} == {("impostor", "tsfinder/impostor")}
+    assert "198.51.100.9" not in reasons
