@@ -108,6 +108,8 @@ def test_the_weights_are_those_of_spark_mode_and_nothing_from_the_logs_leaves(pa
 
     model, first = parties.hub.model(1), parties.sites[SITES[0]]
     assert model.personal == {}
+    assert f"It reached {', '.join(SITES)}." in (said := (parties.folder / "hub.out").read_text())
+    assert "node_id" not in said
     pairs = [(model.shared, on_spark.shared)]
     pairs += [(site.model(1).personal["default"], on_spark.personal[name]) for name, site in parties.sites.items()]
     for weights, expected in pairs:

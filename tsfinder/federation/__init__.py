@@ -15,4 +15,4 @@ if not find_spec("flwr"):
 # Flower reads these as it is imported.
 os.environ["FLWR_TELEMETRY_ENABLED"] = "0"
 os.environ["FLWR_DISABLE_UPDATE_CHECK"] = "1"
-logging.getLogger("flwr").disabled = not os.environ.get("TSFINDER_DEBUG")
+logging.getLogger("flwr").addFilter(lambda _: "TSFINDER_DEBUG" in os.environ)

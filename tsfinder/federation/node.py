@@ -90,10 +90,13 @@ def _connected(client: FleetHttpClient, key: ec.EllipticCurvePrivateKey) -> Iter
     threading.Thread(target=beat, daemon=True).start()
     try:
         yield node
-    finally:
-        stopping.set()
+    except BaseException:
+        # Not after the last reply: Flower drops the replies of a node that has left.
         with suppress(httpx.HTTPError):
             client.DeactivateNode(fleet_pb2.DeactivateNodeRequest(node_id=node.node_id))
+        raise
+    finally:
+        stopping.set()
 
 
 def _serve(client: FleetHttpClient, node: node_pb2.Node, answer: Answer) -> None:
