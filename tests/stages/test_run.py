@@ -191,12 +191,13 @@ def test_prefetch(demo, tmp_path):
     program = (
         "import json, sys, mlflow, pandas, tsfinder\n"
         f"prediction = tsfinder.Finder(sys.argv[1]).predictor('demo-blog').predict({urls})\n"
-        "heavy = sorted({'torch', 'pyspark'} & set(sys.modules))\n"
+        "heavy = sorted({'torch', 'tsfinder.spark'} & set(sys.modules))\n"
         "model = mlflow.pyfunc.load_model('models:/tsfinder-prefetch@champion')\n"
         f"served = model.predict(pandas.DataFrame({{'urls': [{urls}], 'site': 'demo-blog'}}))\n"
         "print(json.dumps([vars(prediction), heavy, served['noExtension'][0]]))"
     )
     environment = {"MLFLOW_TRACKING_URI": demo.store.uri, "MLFLOW_DISABLE_TELEMETRY": "true", "HOME": str(tmp_path)}
+    environment["JAVA_HOME"] = str(tmp_path)  # MLflow imports pyspark if it finds it, but no JVM can start
     prediction, heavy, served = json.loads(
         subprocess.check_output([sys.executable, "-c", program, demo.workspace], env=environment)
     )
