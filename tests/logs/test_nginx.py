@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from tests.parsing import read
-from tests.servers import NGINX, free_port, needs, serving
+from tests.servers import NGINX, free_port, needs, serving, wait_until
 
 pytestmark = needs(NGINX, "nginx")
 
@@ -14,6 +14,7 @@ JSON = """log_format json escape=json '{"time":"$time_iso8601","remote_addr":"$r
 CUSTOM = r"""log_format custom '$msec\t$http_x_forwarded_for|$remote_addr:$remote_port ua="$http_user_agent" '
     '$status/$body_bytes_sent "$http_referer" ${request_time}s "$request"';"""
 UNESCAPED_JSON = JSON.replace("json escape=json", "careless")
+FORMATS = ("combined", "json", "custom", "careless")
 
 SENT = [
     ("GET", "/plain", None, None, None),
@@ -28,7 +29,7 @@ SENT = [
 def logs(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("nginx"), free_port()
     temporary = "".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    written = "".join(f"access_log {folder}/{name}.log {name};" for name in ("combined", "json", "custom", "careless"))
+    written = "".join(f"access_log {folder}/{name}.log {name};" for name in FORMATS)
     (folder / "nginx.conf").write_text(
         f"daemon off; master_process off; pid {folder}/pid; events {{}} "
         f"http {{ {temporary} {JSON} {CUSTOM} {UNESCAPED_JSON} "
@@ -44,11 +45,14 @@ def logs(tmp_path_factory):
         }
         head = "".join(f"{name}: {value}\r\n" for name, value in headers.items() if value)
         messages.append(f"{method} {path}{f'?{query}' if query else ''} HTTP/1.0\r\n{head}\r\n".encode())
+    messages.append(b"\x16\x03\x01hello\r\n\r\n")
     with serving([NGINX, "-e", folder / "error.log", "-c", folder / "nginx.conf"], port):
-        for message in [*messages, b"\x16\x03\x01hello\r\n\r\n"]:
+        for message in messages:
             with socket.create_connection(("127.0.0.1", port), timeout=10) as connection:
                 connection.sendall(message)
                 assert connection.makefile("rb").read()
+        # nginx logs a request after answering it, and a refused one only once the client has hung up.
+        wait_until(lambda: all((folder / f"{name}.log").read_bytes().count(b"\n") == len(messages) for name in FORMATS))
     return folder
 
 
