@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from tsfinder.config import Ingest, Sessions, load_settings
+from tsfinder.config import Ingest, Sessions
+from tsfinder.config_loading import load_settings
 from tsfinder.labels.evidence import has_unlisted_agent
 from tsfinder.labels.finishing import with_context
 from tsfinder.labels.labeller import Labeller

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.driving import ROOT
-from tsfinder.config import load_settings
+from tsfinder.config_loading import load_settings
 from tsfinder.errors import UserError
 
 

@@ -32,7 +32,7 @@ class Finder:
         `spark` must have Delta's jars and extension, and is neither reconfigured nor stopped. Without it, the running
         Spark is used, or a local one is started. `settings` go by section, and win over the TOML file `config`.
         """
-        from tsfinder.config import load_settings
+        from tsfinder.config_loading import load_settings
         from tsfinder.stages.workspace import Workspace
 
         sections = {name: dict(values) for name, values in (settings or {}).items()}

@@ -3,7 +3,7 @@ import numpy as np
 from tests.clients import SPLIT, LocalClients, dataset
 from tests.driving import line
 from tests.parsing import finished_from
-from tsfinder.config import load_settings
+from tsfinder.config_loading import load_settings
 from tsfinder.evaluation import views
 from tsfinder.evaluation.baselines import RateRules
 from tsfinder.evaluation.experiments import Bench

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from tsfinder.config import Privacy, load_settings
+from tsfinder.config import Privacy
+from tsfinder.config_loading import load_settings
 from tsfinder.errors import UserError
 from tsfinder.federated.aggregation import robust_mean
 from tsfinder.federated.privacy import distance, epsilon, noisy_mean

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.clients import SPLIT, LocalClients, dataset, same_weights
-from tsfinder.config import load_settings
+from tsfinder.config_loading import load_settings
 from tsfinder.errors import UserError
 from tsfinder.federated.client import Failure, detector_step
 from tsfinder.federated.dataset import Client

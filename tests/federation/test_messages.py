@@ -1,7 +1,8 @@
 import pytest
 
 from tests.clients import SPLIT, dataset
-from tsfinder.config import Settings, load_settings
+from tsfinder.config import Settings
+from tsfinder.config_loading import load_settings
 from tsfinder.errors import UserError
 from tsfinder.federation import messages
 from tsfinder.federation.messages import pack
@@ -9,7 +10,7 @@ from tsfinder.federation.site import Site
 from tsfinder.model.fitting import initial_weights
 
 USUAL = Settings()
-PLAN = messages.Plan(job="a1", model=USUAL.model, federated=USUAL.federated, privacy=USUAL.privacy, balance="none")
+PLAN = messages.Plan.of(USUAL, "a1")
 SHARED = initial_weights(USUAL.model, 0)
 
 

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from tests.driving import MONDAY
-from tsfinder.config import Prefetch, load_settings
+from tsfinder.config import Prefetch
+from tsfinder.config_loading import load_settings
 from tsfinder.federated.dataset import Split
 from tsfinder.prefetch import tasks
 from tsfinder.prefetch.elman import INPUTS, OFFSETS, probabilities

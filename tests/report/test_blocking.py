@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pyarrow as pa
 import pytest
 
-from tsfinder.config import load_settings
+from tsfinder.config_loading import load_settings
 from tsfinder.report.block_formats import FORMATS
 from tsfinder.report.blocking import Policy
 from tsfinder.schemas import VERDICTS

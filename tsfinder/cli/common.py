@@ -59,7 +59,7 @@ def with_options(command: Command, default_workspace: Path = DEFAULT_WORKSPACE) 
     @click.option("--set", "assignments", multiple=True, metavar="SECTION.KEY=VALUE", help="One setting; repeatable.")
     @functools.wraps(command)
     def wrapped(workspace: Path, config: Path | None, assignments: tuple[str, ...], **arguments: Any) -> None:
-        from tsfinder.config import load_settings
+        from tsfinder.config_loading import load_settings
 
         with _speaking_plainly():
             command(Options(workspace, load_settings(config, assignments)), **arguments)

@@ -51,3 +51,9 @@ class State:
             return Snapshot(groups[which], own)
 
         return cls(Standing.model_validate_json(record), snapshot("latest"), snapshot("best"))
+
+    @classmethod
+    def interrupted(cls, file: Path, job: str) -> Self | None:
+        """Where this same job stopped, if it did."""
+        state = cls.load(file) if file.exists() else None
+        return state if state and state.standing.job == job else None

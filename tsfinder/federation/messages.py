@@ -1,6 +1,6 @@
 """All that passes between the hub and a site: JSON that must fit one of these forms, and arrays. Never code."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
@@ -35,6 +35,15 @@ class Plan(_Form):
     federated: config.Federated
     privacy: config.Privacy
     balance: Literal["none", "1:1", "1:1.5", "1:2"]
+
+    @classmethod
+    def of(cls, settings: config.Settings, job: str) -> Self:
+        sections = settings.model_dump(include={"model", "federated", "privacy"})
+        return cls(job=job, balance=settings.training.balance, **sections)
+
+    def over(self, settings: config.Settings) -> config.Settings:
+        own = settings.changed(training={"balance": self.balance})
+        return own.model_copy(update={"model": self.model, "federated": self.federated, "privacy": self.privacy})
 
 
 class Greet(_Form):

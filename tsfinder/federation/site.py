@@ -67,7 +67,7 @@ class Site:
                     )
                 return messages.pack_update(self._train(form, shared)), False
             case messages.Finish():
-                self._conclude(self._under(form.plan), shared, self._personal(form.plan, form.round))
+                self._conclude(form.plan.over(self._settings), shared, self._personal(form.plan, form.round))
                 for file in self._folder.glob("*.safetensors"):
                     file.unlink()
                 return pack(messages.Done()), True
@@ -90,7 +90,7 @@ class Site:
             raise ValueError("it has too few sessions to train on")
         plan, number = form.plan, form.round
         start = personalised(shared, self._personal(plan, number - 1), plan.federated.global_share)
-        task = detector_step(self._under(plan))(start, shared, form.learning_rate, form.seed)
+        task = detector_step(plan.over(self._settings))(start, shared, form.learning_rate, form.seed)
         update = task.run(self._data, self._split, None)
         if not fault_in(update.weights, shared, plan.federated.max_update_norm):
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -102,7 +102,3 @@ class Site:
         """Of the last round up to that one in which it trained."""
         files = [file for file in self._folder.glob(f"{plan.job}-*.safetensors") if int(file.stem[-6:]) <= until]
         return load_weights(max(files))[0]["own"] if files else None
-
-    def _under(self, plan: Plan) -> Settings:
-        own = self._settings.changed(training={"balance": plan.balance})
-        return own.model_copy(update={"model": plan.model, "federated": plan.federated, "privacy": plan.privacy})

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tsfinder.columns import Bools, flags, holds, with_columns
+from tsfinder.columns import holds, with_columns
 from tsfinder.labels.label import OVERRIDE
 
 
@@ -21,13 +21,13 @@ class Corrections:
         self.columns = ["site", "client_ip", "user_agent", "start", "end"] if self._by_address else []
         """What it reads of the sessions."""
 
-    def cover(self, sessions: pa.Table) -> Bools:
-        return flags(self._labels(sessions).is_valid())
-
     def applied(self, sessions: pa.Table) -> pa.Table:
+        """With `corrected`, which marks the sessions whose label is now a correction's."""
         labels = self._labels(sessions)
-        source = pc.if_else(labels.is_valid(), OVERRIDE, sessions["label_source"])
-        return with_columns(sessions, {"label": pc.coalesce(labels, sessions["label"]), "label_source": source})
+        corrected = labels.is_valid()
+        source = pc.if_else(corrected, OVERRIDE, sessions["label_source"])
+        label = pc.coalesce(labels, sessions["label"])
+        return with_columns(sessions, {"label": label, "label_source": source, "corrected": corrected})
 
     def _labels(self, sessions: pa.Table) -> pa.Array:
         if not self._by_address:

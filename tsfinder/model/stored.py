@@ -60,14 +60,22 @@ class Model:
         return self.personal.get(site, self.shared)
 
     def save(self, file: Path) -> None:
-        sites = {_SITE + site: weights for site, weights in self.personal.items()}
-        save_weights(file, {_GLOBAL: self.shared, **sites}, self.card.model_dump_json())
+        save_model(file, self.shared, self.personal, self.card.model_dump_json())
 
     @classmethod
     def load(cls, file: Path) -> Self:
-        groups, card = load_weights(file)
-        shared = groups.pop(_GLOBAL)
-        return cls(Card.model_validate_json(card), shared, {name.removeprefix(_SITE): groups[name] for name in groups})
+        shared, personal, card = load_model(file)
+        return cls(Card.model_validate_json(card), shared, personal)
+
+
+def save_model(file: Path, shared: Weights, personal: Mapping[str, Weights], record: str) -> None:
+    save_weights(file, {_GLOBAL: shared} | {_SITE + site: own for site, own in personal.items()}, record)
+
+
+def load_model(file: Path) -> tuple[Weights, dict[str, Weights], str]:
+    groups, record = load_weights(file)
+    shared = groups.pop(_GLOBAL)
+    return shared, {name.removeprefix(_SITE): own for name, own in groups.items()}, record
 
 
 def save_weights(file: Path, groups: Mapping[str, Weights], record: str) -> None:

@@ -11,12 +11,10 @@ from pydantic import BaseModel
 
 from tsfinder.errors import UserError
 from tsfinder.logs.targets import read_url
-from tsfinder.model.stored import Weights, load_weights, save_weights
+from tsfinder.model.stored import Weights, load_model, save_model
 from tsfinder.prefetch.elman import probabilities
 from tsfinder.prefetch.samples import WINDOW, windows_of
 from tsfinder.resources import TYPES, type_of
-
-_GLOBAL, _SITE = "global", "site/"
 
 
 class _Record(BaseModel):
@@ -43,14 +41,12 @@ class TypeModel:
         return {TYPES[index]: float(chances[index]) for index in np.argsort(-chances)}
 
     def save(self, file: Path) -> None:
-        groups = {_GLOBAL: self.shared} | {_SITE + site: weights for site, weights in self.personal.items()}
-        save_weights(file, groups, _Record(extensions=self.extensions).model_dump_json())
+        save_model(file, self.shared, self.personal, _Record(extensions=self.extensions).model_dump_json())
 
     @classmethod
     def load(cls, file: Path) -> Self:
-        groups, record = load_weights(file)
-        shared, extensions = groups.pop(_GLOBAL), _Record.model_validate_json(record).extensions
-        return cls(extensions, shared, {name.removeprefix(_SITE): groups[name] for name in groups})
+        shared, personal, record = load_model(file)
+        return cls(_Record.model_validate_json(record).extensions, shared, personal)
 
 
 class Resource(BaseModel):

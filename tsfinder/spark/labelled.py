@@ -20,8 +20,11 @@ from tsfinder.spark.predicates import starting
 from tsfinder.spark.tables import Tables
 from tsfinder.spark.timelines import Timeline, seconds_of, timelines
 
+_EARLIEST = datetime.fromtimestamp(1, UTC)
+"""A start that falls into every training period."""
+
 POOL = "pooled"
-POOL_SPLIT = Split(datetime.fromtimestamp(1, UTC), datetime.fromtimestamp(1, UTC))
+POOL_SPLIT = Split(_EARLIEST, _EARLIEST)
 
 _LABELS = ("visitor", "label", "label_source", "crawler_name")
 
@@ -33,9 +36,7 @@ def labelled_rows(
     period = starting(windows)
     corrections = Corrections([] if by_lists else tables.rows(CORRECTIONS))
     labels = tables.scan(SESSIONS, ["session_id", *_LABELS, "trace", *corrections.columns], period).map(_with_features)
-    labels = labels.map(
-        lambda part: corrections.applied(part).append_column("corrected", pa.array(corrections.cover(part)))
-    )
+    labels = labels.map(corrections.applied)
     if by_lists:
         buckets = Buckets.sized(tables.sizes(SESSIONS, period), tables.parallelism)
         labels = shuffled([labels], lambda part: np.asarray(part["visitor"]), buckets).map(_by_lists)
@@ -55,7 +56,7 @@ def labelled_rows(
         assert features is not None
         rows = decoded(matching(own, features))
         # A correction is there to be learned from, so it never falls into the periods that are held out.
-        start = pc.if_else(own["corrected"], pa.scalar(POOL_SPLIT.train_until, TIME), rows["start"])
+        start = pc.if_else(own["corrected"], pa.scalar(_EARLIEST, TIME), rows["start"])
         return with_columns(rows, {"start": start} | {name: own[name] for name in _LABELS})
 
     features = tables.scan(FEATURES, FEATURES.schema.names, period).map(sampled).filter(has_rows)
@@ -70,7 +71,7 @@ def pooled(rows: Parts, splits: Mapping[str, Split]) -> Parts:
 
     def pool(part: pa.Table) -> pa.Table:
         part = part.filter(seconds_of(part, "start") <= splits[site_of(part)].train_until.timestamp())
-        start = pa.repeat(pa.scalar(POOL_SPLIT.train_until, TIME), len(part))
+        start = pa.repeat(pa.scalar(_EARLIEST, TIME), len(part))
         return with_columns(part, {"site": constant(POOL, len(part)), "start": start})
 
     return rows.filter(lambda part: site_of(part) in splits).map(pool).filter(has_rows)

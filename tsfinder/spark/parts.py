@@ -3,10 +3,11 @@
 Turning them into Spark's rows and back would cost several times more than all the work that is done on them.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +21,7 @@ from tsfinder.spark.schema import spark_schema
 Parts: TypeAlias = "RDD[pa.Table]"
 """Each part has rows of one site, and at least one."""
 
+Summary = TypeVar("Summary")
 Numbering = Callable[[pa.Table], Ints]
 
 BUCKET_ROWS = 250_000
@@ -68,6 +70,14 @@ def has_rows(part: pa.Table) -> bool:
 
 def by_site(rows: pa.Table) -> Iterator[pa.Table]:
     return (part for _, part in split_by(rows, distinct(rows["site"])[1]))
+
+
+def summaries_by_site(parts: Parts, summarise: Callable[[pa.Table], Summary]) -> dict[str, list[Summary]]:
+    """On the driver, one for each part. The sites are in order."""
+    found = defaultdict(list)
+    for site, own in parts.map(lambda part: (site_of(part), summarise(part))).collect():
+        found[site].append(own)
+    return dict(sorted(found.items()))
 
 
 def packed(rows: pa.Table) -> bytes:

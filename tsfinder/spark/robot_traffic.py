@@ -1,6 +1,5 @@
 """The request-type predictor's data, in tasks: robots' windows, their favourite resources, and cache replays."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -19,7 +18,7 @@ from tsfinder.prefetch.predictor import Resource, TypeModel
 from tsfinder.schemas import REQUESTS
 from tsfinder.sessions.windows import Window, Windows
 from tsfinder.spark.judged import judged_requests
-from tsfinder.spark.parts import Buckets, Parts, by_start, has_rows, shuffled, site_of
+from tsfinder.spark.parts import Buckets, Parts, by_start, has_rows, shuffled, site_of, summaries_by_site
 from tsfinder.spark.predicates import during
 from tsfinder.spark.tables import Tables
 from tsfinder.spark.timelines import timelines
@@ -47,10 +46,9 @@ def window_rows(robots: Parts, settings: Settings) -> tuple[Parts, dict[str, Spl
 
 
 def favourites(robots: Parts, settings: Settings) -> dict[str, list[Resource]]:
-    extensions, by_site = settings.sessions.all_extensions, defaultdict(list)
-    for site, own in robots.map(lambda part: (site_of(part), popularity.count_fetches(part, extensions))).collect():
-        by_site[site].append(own)
-    return {site: popularity.most_fetched(parts) for site, parts in sorted(by_site.items())}
+    extensions = settings.sessions.all_extensions
+    counted = summaries_by_site(robots, lambda part: popularity.count_fetches(part, extensions))
+    return {site: popularity.most_fetched(parts) for site, parts in counted.items()}
 
 
 def replays(

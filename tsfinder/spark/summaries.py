@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from datetime import date
+from functools import reduce
+from operator import iadd
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,7 +22,7 @@ from tsfinder.schemas import FEATURES, REJECTS, VERDICTS
 from tsfinder.sessions.traces import hashed
 from tsfinder.sessions.windows import Windows
 from tsfinder.spark.judged import judged_requests
-from tsfinder.spark.parts import Buckets, Parts, shuffled, site_of
+from tsfinder.spark.parts import Buckets, Parts, shuffled, site_of, summaries_by_site
 from tsfinder.spark.predicates import starting
 from tsfinder.spark.tables import Tables
 
@@ -86,7 +88,5 @@ def by_address(part: pa.Table) -> Ints:
 
 
 def _by_site(parts: Parts, summarise: Callable[[pa.Table], Sum], nothing: Callable[[], Sum]) -> dict[str, Sum]:
-    totals: dict[str, Sum] = defaultdict(nothing)
-    for site, own in parts.map(lambda part: (site_of(part), summarise(part))).collect():
-        totals[site] += own
-    return totals
+    totals = {site: reduce(iadd, own, nothing()) for site, own in summaries_by_site(parts, summarise).items()}
+    return defaultdict(nothing, totals)

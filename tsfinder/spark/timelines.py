@@ -1,13 +1,12 @@
 """How a site's rows are spread over time, to cut them at given shares."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from tsfinder.columns import Floats, Ints
-from tsfinder.spark.parts import Parts, site_of
+from tsfinder.spark.parts import Parts, summaries_by_site
 
 
 @dataclass(frozen=True)
@@ -33,14 +32,12 @@ def seconds_of(part: pa.Table, column: str) -> Ints:
 def timelines(parts: Parts, column: str) -> dict[str, Timeline]:
     """By site, in order. Only counts by second reach the driver."""
 
-    def count(part: pa.Table) -> tuple[str, Ints]:
-        return site_of(part), np.array(np.unique(seconds_of(part, column), return_counts=True))
+    def count(part: pa.Table) -> Ints:
+        return np.array(np.unique(seconds_of(part, column), return_counts=True))
 
-    counted, found = defaultdict(list), {}
-    for site, own in parts.map(count).collect():
-        counted[site].append(own)
-    for site in sorted(counted):
-        seconds, counts = np.concatenate(counted[site], axis=1)
+    found = {}
+    for site, counted in summaries_by_site(parts, count).items():
+        seconds, counts = np.concatenate(counted, axis=1)
         order = np.argsort(seconds)
         found[site] = Timeline(seconds[order], counts[order].cumsum())
     return found

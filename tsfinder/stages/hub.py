@@ -24,7 +24,7 @@ from tsfinder.tracking.runs import Run, recording
 
 log = logging.getLogger(__name__)
 
-_SHARED = {"model", "federated", "privacy"}
+_CHECKPOINT = "checkpoint.safetensors"
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,9 @@ def run_hub(workspace: Workspace, host: str, port: int) -> Federated:
     # A second try would wait for a slow site twice, and a second secure sum would give a missing site away.
     settings = settings.changed(federated={"retries": 0})
     epsilon(settings.privacy, 1)  # a missing accountant shows before anyone trains
-    file, definitions = workspace.federation_folder / "checkpoint.safetensors", feature_hash(settings.sessions)
+    file, definitions = workspace.federation_folder / _CHECKPOINT, feature_hash(settings.sessions)
     job = digest(definitions, settings.model, settings.federated, settings.privacy, settings.training.balance)
-    state = State.load(file) if file.exists() else None
-    state = state if state and state.standing.job == job else None
+    state = State.interrupted(file, job)
     with (
         serving(keys, host, port) as link,
         recording(workspace.store, "federation", "federation", state.standing.run_id if state else None) as run,
@@ -55,16 +54,13 @@ def run_hub(workspace: Workspace, host: str, port: int) -> Federated:
         if not state or state.standing.run_id != run.id:
             state = _first_state(Standing(job=job, run_id=run.id), workspace, definitions)
             state.save(file)
-        plan = Plan(job=digest(run.id), balance=settings.training.balance, **settings.model_dump(include=_SHARED))
-        sites = Sites(link, plan, definitions, settings.federation)
+        sites = Sites(link, Plan.of(settings, digest(run.id)), definitions, settings.federation)
         log.info("Listening on %s port %d for %s", host, port, ", ".join(keys.enrolled()))
         state = _rounds(workspace, settings, run, link, sites, state)
         report_privacy(run, settings.privacy, state.standing.round)
 
-        registry, card = (
-            Registry(workspace.store),
-            Card(network=settings.model, feature_hash=definitions, seen_until={}),
-        )
+        registry = Registry(workspace.store)
+        card = Card(network=settings.model, feature_hash=definitions, seen_until={})
         version = registry.register(Model(card, state.best.shared, {}), run.id, job)
         registry.decide(version, True, "it is the federation's latest")
         receivers = sites.finish(state.standing.best_round, state.best.shared)
@@ -104,7 +100,7 @@ def _rounds(workspace: Workspace, settings: Settings, run: Run, link: Link, site
         state = State(done.state.standing, latest, best)
         state.standing.bytes_exchanged = sent_before + link.bytes_exchanged
         follow_round(run, done, settings, by_client=not settings.privacy.secure_aggregation)
-        state.save(workspace.federation_folder / "checkpoint.safetensors")
+        state.save(workspace.federation_folder / _CHECKPOINT)
         sites.round += 1
         sites.wait_until(lambda: roll_call(settings.federated.quorum))
     return state

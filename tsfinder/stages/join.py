@@ -80,8 +80,7 @@ def disclose(workspace: Workspace, name: str | None, as_of: date | None) -> list
     from tsfinder.model.fitting import initial_weights
 
     settings, own = workspace.settings.changed(privacy={"secure_aggregation": False}), _load(workspace, name, as_of)
-    shared = settings.model_dump(include={"model", "federated", "privacy"})
-    plan = messages.Plan(job="0", balance=settings.training.balance, **shared)
+    plan = messages.Plan.of(settings, job="0")
     train = messages.Train(plan=plan, round=1, learning_rate=settings.federated.learning_rate, seed=0)
     asked = [messages.pack(messages.Greet())]
     asked += [messages.pack(train, initial_weights(settings.model, 0))] if own.hello.can_train else []

@@ -44,7 +44,7 @@ def train(workspace: Workspace, as_of: date | None) -> Trained:
     if versions and versions[-1].job == job and versions[-1].outcome and not workspace.checkpoint_file.exists():
         return Trained(f"Nothing has changed since model version {versions[-1].number} was trained.")
 
-    checkpoint = _checkpoint(workspace, job)
+    checkpoint = State.interrupted(workspace.checkpoint_file, job)
     epsilon(settings.privacy, 1)  # a missing accountant shows before anyone trains
     resume = checkpoint.standing.run_id if checkpoint else None
     champion = modelling.current_champion(registry, progress.feature_hash, resume)
@@ -75,12 +75,6 @@ def train(workspace: Workspace, as_of: date | None) -> Trained:
             trained = modelling.conclude(workspace, run, clients, members, splits, state, champion, progress, settings)
     workspace.checkpoint_file.unlink()
     return trained
-
-
-def _checkpoint(workspace: Workspace, job: str) -> State | None:
-    """Where this same job was interrupted, if it was."""
-    state = State.load(workspace.checkpoint_file) if workspace.checkpoint_file.exists() else None
-    return state if state and state.standing.job == job else None
 
 
 def _first_state(
