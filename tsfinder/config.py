@@ -4,6 +4,7 @@ import codecs
 import hashlib
 import ipaddress
 import json
+import math
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -187,6 +188,11 @@ class Federated(Section):
     seed: int = Field(default=0, ge=0, lt=2**31)
     """The same seed, data and settings give the same weights on a CPU."""
 
+    @property
+    def course(self) -> dict[str, Any]:
+        """What a training must keep in order to resume. How it bears with failing clients may change."""
+        return self.model_dump(exclude={"retries", "quorum"})
+
 
 class Privacy(Section):
     secure_aggregation: bool = False
@@ -203,6 +209,10 @@ class Privacy(Section):
         if self.noise and self.clip is None:
             raise ValueError("noise needs clip")
         return self
+
+    def at_least(self, other: Self) -> bool:
+        """Whether it clips as tightly, and adds as much noise."""
+        return (self.clip or math.inf) <= (other.clip or math.inf) and self.noise >= other.noise
 
 
 class Federation(Section):

@@ -166,6 +166,30 @@ def test_a_site_is_killed_in_a_round_and_the_hub_is_restarted(parties):
     assert all(np.isfinite(site.model(1).personal["default"]["head.0.bias"]).all() for site in parties.sites.values())
 
 
+def test_a_hub_that_gives_up_says_why_and_lets_its_sites_go(parties):
+    for name in SITES[1:]:
+        parties.hub("federation", "revoke", name)
+    hub = parties.start_hub(*SECURE)
+
+    assert "The hub gave up" in parties.sites[SITES[0]](*parties.joining, fails=True).stderr
+    assert hub.wait(60) == 1
+    assert f"needs two sites that can train, and only {SITES[0]} is here" in hub.said()
+
+
+def test_a_site_with_few_labels_keeps_its_champion_against_a_worse_model(parties):
+    parties.hub("federation", "revoke", SITES[2])
+    small, said = parties.sites[SITES[1]], []
+    useless = ("--set", "model.width=1", "--set", "federated.learning_rate=1e-9", *THREE_ROUNDS)
+    for settings in (("--set", "federated.rounds=10"), useless):
+        others = parties.start_hub(*settings), parties.join(SITES[0])
+        said.append(small(*parties.joining, "--set", "training.min_per_class=100000").stdout)
+        finish(*others)
+
+    assert f"Only {SITES[0]} trained" in others[0].said()
+    assert "version 1 is now the champion" in said[0]
+    assert "version 2 is not the champion: its recall" in said[1]
+
+
 def test_strangers_are_refused(parties, tmp_path):
     hub, (unknown, revoked, different) = parties.start_hub(), parties.sites.values()
     shutil.rmtree(unknown.workspace / "federation")
@@ -179,6 +203,9 @@ def test_strangers_are_refused(parties, tmp_path):
         assert client.post(f"https://127.0.0.1:{parties.port}/v1/control/start-run").status_code == 404
     for site in (unknown, revoked):
         assert "refused this site's key" in site(*parties.joining, fails=True).stderr
+    not_one = (*parties.joining[:-1], unknown.workspace / "federation/site.pub")
+    assert "is not a certificate" in unknown(*not_one, fails=True).stderr
+    assert "is no hub. Check --workspace" in Product(tmp_path / "typo")("federation", "hub", fails=True).stderr
     wrong = (*parties.joining[:-1], impostor.workspace / "federation/hub.crt")
     assert "is not the hub of" in different(*wrong, fails=True).stderr
     assert "its features are of another version" in different(*parties.joining, fails=True).stderr

@@ -4,6 +4,7 @@ import json
 import re
 from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,6 +13,9 @@ from tsfinder.cli.common import Options, as_of_option, with_options
 from tsfinder.cli.printing import say
 from tsfinder.errors import UserError
 from tsfinder.text import size
+
+if TYPE_CHECKING:
+    from tsfinder.federation.keys import HubKeys
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _site_option = click.option("--site", metavar="NAME", help="Which of the workspace's sites, if it has several.")
@@ -30,24 +34,24 @@ def federation() -> None:
 @with_options
 def init(options: Options, hosts: tuple[str, ...]) -> None:
     """Make this workspace a hub, which sites reach by the names or addresses HOSTS."""
-    from tsfinder.federation.keys import HubKeys, fingerprint
+    from tsfinder.federation.keys import HubKeys, certificate_fingerprint
 
     keys = HubKeys(options.open(create=True).federation_folder)
     keys.create(hosts)
     say(f"Give every site {keys.certificate}")
-    say(f"Its fingerprint is {fingerprint(keys.certificate.read_bytes())}")
+    say(f"Its fingerprint is {certificate_fingerprint(keys.certificate)}")
 
 
 @federation.command()
 @with_options
 def key(options: Options) -> None:
     """Make this site's key, unless it has one, and say what to give the hub."""
-    from tsfinder.federation.keys import SiteKeys, fingerprint
+    from tsfinder.federation.keys import SiteKeys, key_fingerprint
 
     keys = SiteKeys(options.open(create=True).federation_folder)
     keys.create()
     say(f"Give the hub {keys.public}")
-    say(f"Its fingerprint is {fingerprint(keys.public.read_bytes())}")
+    say(f"Its fingerprint is {key_fingerprint(keys.public.read_bytes())}")
 
 
 @federation.command()
@@ -56,10 +60,10 @@ def key(options: Options) -> None:
 @with_options
 def enrol(options: Options, name: str, public_key: Path) -> None:
     """At the hub, admit the site with this PUBLIC_KEY under NAME."""
-    from tsfinder.federation.keys import HubKeys, fingerprint
+    from tsfinder.federation.keys import key_fingerprint
 
-    content = HubKeys(options.open().federation_folder).enrol(name, public_key)
-    say(f"Enrolled {name}. Check with it that its fingerprint is {fingerprint(content)}")
+    content = _hub_keys(options).enrol(name, public_key)
+    say(f"Enrolled {name}. Check with it that its fingerprint is {key_fingerprint(content)}")
 
 
 @federation.command()
@@ -67,9 +71,7 @@ def enrol(options: Options, name: str, public_key: Path) -> None:
 @with_options
 def revoke(options: Options, name: str) -> None:
     """At the hub, refuse a site's key from now on, even in a running training."""
-    from tsfinder.federation.keys import HubKeys
-
-    HubKeys(options.open().federation_folder).revoke(name)
+    _hub_keys(options).revoke(name)
     say(f"Revoked {name}.")
 
 
@@ -79,10 +81,14 @@ def revoke(options: Options, name: str) -> None:
 @with_options
 def hub(options: Options, host: str, port: int) -> None:
     """Wait for the sites, run one training, and send them the model. After a crash it resumes."""
+    _hub_keys(options)
     with options.writing(spark=False) as workspace:
         from tsfinder.stages.hub import run_hub
 
-        done = run_hub(workspace, host, port)
+        try:
+            done = run_hub(workspace, host, port)
+        except KeyboardInterrupt:
+            raise UserError("Interrupted. The sites wait; run it again to resume.") from None
     standing = done.standing
     say(f"Global model version {done.version} has the weights of round {standing.best_round} of {standing.round}.")
     say(f"The rounds exchanged {size(standing.bytes_exchanged)}. It reached {', '.join(done.receivers) or 'no site'}.")
@@ -101,10 +107,10 @@ def join(options: Options, address: str, certificate: Path, site: str | None, as
     if not re.fullmatch(r"([\w.-]+|\[[\da-fA-F:.]+\]):\d{1,5}", address):
         raise UserError(f"Give the hub as HOST:PORT, not {address!r}.")
     workspace = options.open()
-    from tsfinder.federation.keys import fingerprint
+    from tsfinder.federation.keys import certificate_fingerprint
     from tsfinder.stages.join import join
 
-    click.echo(f"Trusting the certificate with the fingerprint {fingerprint(certificate.read_bytes())}", err=True)
+    click.echo(f"Trusting the certificate with the fingerprint {certificate_fingerprint(certificate)}", err=True)
     joined = join(workspace, address, certificate, site, as_of)
     printing.trained(joined.trained)
     say(f"Sent {size(joined.bytes_sent)}, for logs of {size(joined.log_bytes)}.")
@@ -123,3 +129,12 @@ def disclose(options: Options, site: str | None, as_of: date | None) -> None:
 
     for message in disclose(workspace, site, as_of):
         click.echo(json.dumps(message))
+
+
+def _hub_keys(options: Options) -> "HubKeys":
+    from tsfinder.federation.keys import HubKeys
+    from tsfinder.stages.workspace import FEDERATION_FOLDER
+
+    keys = HubKeys(options.path.expanduser() / FEDERATION_FOLDER)
+    keys.require()
+    return keys

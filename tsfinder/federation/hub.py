@@ -48,6 +48,8 @@ class Sites:
 
     def run(self, tasks: Mapping[Client, Any]) -> dict[Client, Any]:
         """The tasks are the detector's steps. A site mixes its own starting point, so theirs is not sent."""
+        if not tasks:
+            raise UserError("No site that can train is enrolled any more. Enrol one, and run it again to resume.")
         self._greet()
         present, by_name = self.trainers, {client.name: client for client in tasks}
         requests = {
@@ -60,6 +62,7 @@ class Sites:
         }
         secure = self._plan.privacy.secure_aggregation
         answers = self._summed(requests, next(iter(tasks.values())).shared) if secure else self._updates(requests)
+        answers |= {name: Failure("it was revoked") for name in by_name if not self._link.knows(name)}
         return {client: answers.get(name, Failure("it is not connected")) for name, client in by_name.items()}
 
     def finish(self, number: int, shared: Weights) -> list[str]:
@@ -69,6 +72,10 @@ class Sites:
             dict.fromkeys(self._present(), pack(messages.Finish(plan=self._plan, round=number), shared))
         )
         return sorted(name for name, (form, _) in replies.items() if isinstance(form, messages.Done))
+
+    def dismiss(self) -> None:
+        """Spares the sites waiting for a hub that has given up."""
+        self._ask(dict.fromkeys(self._present(), pack(messages.Stop())))
 
     def _present(self) -> dict[str, int]:
         return {
@@ -138,6 +145,11 @@ class Sites:
 
     def _summed(self, requests: Mapping[str, Packed], shared: Weights) -> dict[str, Update | Failure]:
         nodes = {name: node for name, node in self._present().items() if name in requests}
+        if len(nodes) < 2:
+            here = f"only {next(iter(nodes))} is" if nodes else "none is"
+            raise UserError(
+                f"Secure aggregation needs two sites that can train, and {here} here. A sum of one hides nothing."
+            )
         by_node = {node: requests[name] for name, node in nodes.items()}
         mean, inside = secure_mean(self._link, by_node, self.round, self._settings.timeout_seconds)
         if mean is None or mean.shape != (sum(own.size for own in shared.values()) + 3,):

@@ -41,7 +41,9 @@ class HubKeys:
 
     def require(self) -> None:
         if not (self.certificate.exists() and self.key.exists()):
-            raise UserError("This workspace is no hub yet. Run `tsfinder federation init HOST` first.")
+            raise UserError(
+                f"{self.key.parents[1]} is no hub. Check --workspace, or run `tsfinder federation init HOST` for it."
+            )
 
     def enrolled(self) -> dict[str, bytes]:
         """Each site's public key."""
@@ -93,8 +95,16 @@ class SiteKeys:
             raise UserError(f"{self._key} is damaged. Delete it, make a new key, and have the hub enrol it.") from None
 
 
-def fingerprint(content: bytes) -> str:
-    """To be compared by telephone. Line ends may have changed on the way."""
+def certificate_fingerprint(file: Path) -> str:
+    """As `openssl x509 -fingerprint -sha256` gives it."""
+    try:
+        return x509.load_pem_x509_certificate(file.read_bytes()).fingerprint(hashes.SHA256()).hex(":").upper()
+    except ValueError:
+        raise UserError(f"{file} is not a certificate. Ask the hub for its federation/hub.crt.") from None
+
+
+def key_fingerprint(content: bytes) -> str:
+    """Of a public key in PEM, whose line ends may have changed on the way."""
     return hashlib.sha256(b"".join(content.split())).digest()[:16].hex(" ", 2)
 
 

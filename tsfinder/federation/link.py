@@ -59,6 +59,9 @@ class Link(InMemoryGrid):
             nodes = set(self.get_node_ids()) - self._overdue
             return {name: node for (name, _), node in self._nodes.items() if node in nodes}
 
+    def knows(self, name: str) -> bool:
+        return name in self._keys.enrolled()
+
     def keep_up(self) -> None:
         """Keeps Flower's run alive, and its nodes the same as the enrolled sites."""
         self.state.acknowledge_task_heartbeat(self._task)
@@ -158,9 +161,13 @@ def serving(keys: HubKeys, host: str, port: int) -> Iterator[Link]:
     )
     try:
         config.load()
+    except OSError as error:
+        raise UserError(f"Cannot use {keys.certificate} with {keys.key}: {error}.") from None
+    try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise UserError(f"Cannot serve on {host} port {port} with {keys.certificate}: {error}.") from None
+        reason = str(error.strerror).partition(" (")[0]
+        raise UserError(f"Cannot listen on {host} port {port}: {reason}. Check --host and --port.") from None
     server = uvicorn.Server(config)
     threads = [
         threading.Thread(target=server.run, args=([listener],), daemon=True),

@@ -93,6 +93,12 @@ class Finish(_Form):
     round: int
 
 
+class Stop(_Form):
+    """The hub gives up for want of sites. It names none of them."""
+
+    kind: Literal["stop"] = "stop"
+
+
 class Done(_Form):
     kind: Literal["done"] = "done"
 
@@ -103,7 +109,7 @@ class Failed(_Form):
     """Only the name of its class, since its text could quote a log."""
 
 
-Form = Greet | Hello | Refuse | Train | Trained | Finish | Done | Failed
+Form = Greet | Hello | Refuse | Train | Trained | Finish | Stop | Done | Failed
 _FORMS: TypeAdapter[Form] = TypeAdapter(Annotated[Form, Field(discriminator="kind")])
 
 Packed = dict[str, str | bytes]
@@ -127,9 +133,9 @@ def unpack(packed: Packed) -> tuple[Form, Weights]:
 def pack_update(update: Update) -> Packed:
     both = update.personal, update.shared
     counts = np.array([[own.crawlers, own.humans] for own in both], np.float32)
-    form = Trained(
-        sessions=update.samples, loss=update.loss, validation_losses=(both[0].total_loss, both[1].total_loss)
-    )
+    # Noise can make a loss astronomical, and that is no reason to lose the update.
+    losses = np.nan_to_num([update.loss, *(own.total_loss for own in both)], nan=_LARGEST).clip(max=_LARGEST).tolist()
+    form = Trained(sessions=update.samples, loss=losses[0], validation_losses=losses[1:])
     return pack(form, update.weights | {_COUNTS: counts})
 
 

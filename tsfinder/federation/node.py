@@ -1,7 +1,6 @@
 """A site's end of Flower: it connects outwards, takes messages and sends replies. It listens on no port."""
 
 import logging
-import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -39,10 +38,7 @@ def take_part(
 ) -> None:
     """Until the last reply is sent. It connects again whenever the hub has been away for less than `wait_seconds`."""
     interceptors = [NodeAuthHttpInterceptor(key, key.public_key())]
-    try:
-        client = FleetHttpClient.from_server_address(address, False, certificate.read_bytes(), interceptors)
-    except (ssl.SSLError, ValueError):
-        raise UserError(f"{certificate} is not a certificate. Ask the hub for its federation/hub.crt.") from None
+    client = FleetHttpClient.from_server_address(address, False, certificate.read_bytes(), interceptors)
     deadline, warned = time.monotonic() + wait_seconds, False
     with client:
         while True:
@@ -55,11 +51,16 @@ def take_part(
                         deadline, warned = time.monotonic() + wait_seconds, False
             except httpx.HTTPError as error:
                 if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                    reason = str(error).rpartition("failed: ")[2].partition(" (_ssl")[0].rstrip(".")
                     raise UserError(
-                        f"{address} is not the hub of {certificate}, or not by that name: {error}"
+                        f"{address} is not the hub of {certificate}, or not by that name: {reason}. "
+                        "Use the hub's own hub.crt, and a name that it gave `federation init`."
                     ) from None
                 if time.monotonic() > deadline:
-                    raise UserError(f"The hub at {address} has not answered for {wait_seconds:g} seconds.") from None
+                    raise UserError(
+                        f"The hub at {address} has not answered for {wait_seconds:g} seconds: {error}. "
+                        "Check the address, and that it runs with a --host that this site can reach."
+                    ) from None
                 if not warned:
                     log.info("Waiting for the hub at %s", address)
                 warned = True

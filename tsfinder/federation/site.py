@@ -38,7 +38,8 @@ class Site:
         """`conclude` gets the training's settings, the global weights, and the site's own if it has any."""
         self._hello, self._data, self._split, self._settings = hello, data, split, settings
         self._folder, self._conclude, self._masker = folder, conclude, Masker()
-        self.refusal: str | None = None
+        self.setback: str | None = None
+        """Why it ended without a model, if it did."""
 
     def answer(self, message: Message) -> tuple[Message, bool]:
         """The reply, and whether it is the last."""
@@ -49,7 +50,7 @@ class Site:
         except UserError:
             raise
         except Exception as error:
-            log.warning("Could not answer the hub: %s: %s", type(error).__name__, error)
+            log.warning("Could not answer the hub: %s: %s", type(error).__name__, str(error).partition("\n")[0])
             if is_secure(message):
                 return Message(Error(0, type(error).__name__), reply_to=message), False
             packed, last = pack(messages.Failed(error=type(error).__name__)), False
@@ -72,7 +73,10 @@ class Site:
                     file.unlink()
                 return pack(messages.Done()), True
             case messages.Refuse():
-                self.refusal = form.reason
+                self.setback = f"The hub refused this site: {form.reason}."
+                return pack(messages.Done()), True
+            case messages.Stop():
+                self.setback = "The hub gave up, because too few sites took part. Join again when it is run again."
                 return pack(messages.Done()), True
         raise ValueError(f"a site takes no message of kind {form.kind}")
 
@@ -89,6 +93,11 @@ class Site:
         if self._data is None or self._split is None or not self._hello.can_train:
             raise ValueError("it has too few sessions to train on")
         plan, number = form.plan, form.round
+        if not plan.privacy.at_least(self._settings.privacy):
+            raise UserError(
+                f"The hub has privacy.clip = {plan.privacy.clip} and privacy.noise = {plan.privacy.noise}, which "
+                "protect less than this site's own settings. Have the hub change them, or leave yours out."
+            )
         start = personalised(shared, self._personal(plan, number - 1), plan.federated.global_share)
         task = detector_step(plan.over(self._settings))(start, shared, form.learning_rate, form.seed)
         update = task.run(self._data, self._split, None)

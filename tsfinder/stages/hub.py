@@ -37,14 +37,13 @@ class Federated:
 
 def run_hub(workspace: Workspace, host: str, port: int) -> Federated:
     settings, keys = workspace.settings, HubKeys(workspace.federation_folder)
-    keys.require()
     if not keys.enrolled():
         raise UserError("No site is enrolled. Run `tsfinder federation enrol NAME KEY` for each.")
     # A second try would wait for a slow site twice, and a second secure sum would give a missing site away.
     settings = settings.changed(federated={"retries": 0})
     epsilon(settings.privacy, 1)  # a missing accountant shows before anyone trains
     file, definitions = workspace.federation_folder / _CHECKPOINT, feature_hash(settings.sessions)
-    job = digest(definitions, settings.model, settings.federated, settings.privacy, settings.training.balance)
+    job = digest(definitions, settings.model, settings.federated.course, settings.privacy, settings.training.balance)
     state = State.interrupted(file, job)
     with (
         serving(keys, host, port) as link,
@@ -56,7 +55,11 @@ def run_hub(workspace: Workspace, host: str, port: int) -> Federated:
             state.save(file)
         sites = Sites(link, Plan.of(settings, digest(run.id)), definitions, settings.federation)
         log.info("Listening on %s port %d for %s", host, port, ", ".join(keys.enrolled()))
-        state = _rounds(workspace, settings, run, link, sites, state)
+        try:
+            state = _rounds(workspace, settings, run, link, sites, state)
+        except UserError:
+            sites.dismiss()
+            raise
         report_privacy(run, settings.privacy, state.standing.round)
 
         registry = Registry(workspace.store)
@@ -64,6 +67,8 @@ def run_hub(workspace: Workspace, host: str, port: int) -> Federated:
         version = registry.register(Model(card, state.best.shared, {}), run.id, job)
         registry.decide(version, True, "it is the federation's latest")
         receivers = sites.finish(state.standing.best_round, state.best.shared)
+        if not receivers:
+            raise UserError(f"No site took global model version {version}. Run it again to deliver it.")
     file.unlink()
     return Federated(version, state.standing, receivers, sorted(keys.enrolled().keys() - receivers))
 
@@ -89,16 +94,21 @@ def _rounds(workspace: Workspace, settings: Settings, run: Run, link: Link, site
 
     sites.wait_until(lambda: roll_call(1) or not members)
     if not roll_call(settings.federated.quorum):
-        here = ", ".join(sorted(sites.trainers)) or "none"
-        raise UserError(f"Too few sites that can train have joined for federated.quorum: {here}. Run it again.")
+        missing = ", ".join(client.name for client in members if client.name not in sites.trainers)
+        cause = f"{missing} did not join" if missing else "all were refused, or have too few labels"
+        raise UserError(f"Too few sites can train for federated.quorum: {cause}. Run it again when they are ready.")
     resumed, sent_before = state.standing.round, state.standing.bytes_exchanged
     log.info("Training %s%s", ", ".join(sorted(sites.trainers)), f", resuming after round {resumed}" * bool(resumed))
-    sites.round = resumed + 1
+    sites.round, warned = resumed + 1, False
     for done in run_rounds(sites, members, detector_step(settings), settings, state):
         # The hub keeps no site's weights.
         latest, best = (Snapshot(own.shared) for own in (done.state.latest, done.state.best))
         state = State(done.state.standing, latest, best)
         state.standing.bytes_exchanged = sent_before + link.bytes_exchanged
+        if len(done.updates) == 1 and not warned and (warned := len(keys.enrolled()) > 1):
+            log.warning(
+                "Only %s trained, so whoever gets the global weights gets its own.", next(iter(done.updates)).name
+            )
         follow_round(run, done, settings, by_client=not settings.privacy.secure_aggregation)
         state.save(workspace.federation_folder / _CHECKPOINT)
         sites.round += 1

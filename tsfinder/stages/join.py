@@ -70,8 +70,8 @@ def join(workspace: Workspace, address: str, certificate: Path, name: str | None
     take_part(
         address, certificate, key, record.keeping(site.answer, address), workspace.settings.federation.wait_seconds
     )
-    if site.refusal is not None:
-        raise UserError(f"The hub refused this site: {site.refusal}.")
+    if site.setback:
+        raise UserError(site.setback)
     return Joined(results[0], record.bytes, own.progress.sites[own.name].raw_bytes)
 
 

@@ -180,9 +180,9 @@ def _promotion(
 ) -> tuple[bool, str]:
     if champion is None:
         return True, "there was none to compare it with"
-    if not model.personal:
-        return True, "the site has no weights of its own, and takes the federation's"
     comparison = compare(clients, members, model, champion, settings)
+    if comparison is None and not model.personal:
+        return True, "the site has too few labels to compare the two, and takes the federation's latest"
     if comparison is None:
         return False, "no site has recent crawlers and humans that neither model has seen"
     run.log_metrics(

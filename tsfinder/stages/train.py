@@ -37,7 +37,7 @@ def train(workspace: Workspace, as_of: date | None) -> Trained:
         newest,
         settings.model,
         settings.training,
-        settings.federated,
+        settings.federated.course,
         settings.privacy,
     )
     versions = registry.versions()

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from tsfinder.stages.progress import ProgressFile
     from tsfinder.tracking.store import Store
 
+FEDERATION_FOLDER = "federation"
+
 
 class Workspace:
     def __init__(
@@ -35,7 +37,7 @@ class Workspace:
         self.checkpoint_file = self.path / "checkpoint.safetensors"
         self.ranges_folder = (settings.verdicts.ranges or self.path / "ranges").expanduser()
         self.prefetch_file, self.resources_file = self.path / "prefetch.json", self.path / "resources.json"
-        self.federation_folder = self.path / "federation"
+        self.federation_folder = self.path / FEDERATION_FOLDER
         self.spark_log = self.path / "spark.log"
         self._spark = spark
         self._context: Future[SparkContext] | None = None
