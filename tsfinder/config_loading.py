@@ -14,7 +14,6 @@ from tsfinder.errors import UserError
 PAPER_PROFILE = {
     "sessions": {"visitor": "address"},
     "labels": {"robots_txt": "address"},
-    "model": {"dropout": 0.3},
     "training": {"balance": "1:1"},
 }
 

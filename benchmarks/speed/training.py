@@ -20,7 +20,7 @@ from tsfinder.feature_set import MAX_STEPS
 from tsfinder.federated.client import Fetch
 from tsfinder.federated.dataset import Dataset
 from tsfinder.federated.rounds import Round
-from tsfinder.model import fitting
+from tsfinder.model import disguises
 from tsfinder.model.fitting import Learner, device_for, initial_weights
 from tsfinder.model.inputs import STEP_VECTORS
 from tsfinder.model.metrics import ScoreCounts
@@ -91,7 +91,7 @@ def _product(settings: Settings, data: Dataset, epochs: list[Ints], test: Ints, 
     start, federated = time.perf_counter(), settings.federated
     learner = Learner(settings.model, data.inputs, device)
     learner.load(initial_weights(settings.model, 0))
-    with patch.multiple(fitting, HIDDEN_FIELD_SHARE=0, DIRECT_SHARE=0):  # the plain loop hides nothing either
+    with patch.object(disguises, "HIDDEN_FIELD_SHARE", 0):  # the plain loop hides nothing either
         learner.fit(epochs, data.is_crawler, federated.batch_size, federated.learning_rate, 0)
     return time.perf_counter() - start, learner.log_odds(test)
 
@@ -114,7 +114,7 @@ def _plain(settings: Settings, data: Dataset, epochs: list[Ints], test: Ints, de
         last = states[lengths - 1, torch.arange(len(lengths), device=device)]
         energy = temporal.energy(torch.tanh(temporal.query(last) + temporal.key(states)))
         attention = energy.masked_fill(~real[:, :, None], -torch.inf).softmax(0)
-        return network.head(torch.cat([features, temporal.output((attention * states).sum(0))], dim=1))
+        return network.logits(features, temporal.output((attention * states).sum(0)))
 
     optimizer, seconds = torch.optim.Adam(network.parameters(), settings.federated.learning_rate), 0.0
     for epoch in epochs:

@@ -84,3 +84,15 @@ def test_where_readers_arrive_by_search_rendering_alone_is_not_evidence():
 def test_evidence_does_not_cover_a_scrape():
     scrape = [line(number, f"/{number}", client="240.1.0.1") for number in range(1000)]
     assert outcome([*READERS, *scrape]) == {("human", "evidence", None): 19, (None, "unlisted", None): 1}
+
+
+@pytest.mark.parametrize(
+    ("assets", "referrer", "label"),
+    [(False, "https://forum.example/", None), (False, SEARCH, "human"), (True, "https://forum.example/", "human")],
+    ids=["in a fleet", "from a search, in a fleet", "on a campus"],
+)
+def test_a_renderer_is_judged_by_its_neighbours(assets, referrer, label):
+    neighbours = [each for number in range(40) for each in reader(number, client=f"242.0.0.{number}", assets=assets)]
+    own = [line(50, "/", "242.0.0.99", referrer=referrer), *reader(51, client="242.0.0.99")]
+    rows = finished_from([*READERS, *neighbours, *own]).to_pylist()
+    assert [row["label"] for row in rows if row["client_ip"] == "242.0.0.99"] == [label]

@@ -11,7 +11,7 @@ from tsfinder.model.cpu_gru import run_gru
 from tsfinder.model.fitting import Learner, choose_device, initial_weights, scores
 from tsfinder.model.inputs import UNKNOWN
 from tsfinder.model.metrics import ScoreCounts
-from tsfinder.model.network import Detector
+from tsfinder.model.network import KNOTS, Detector, Ramps
 
 VARIANTS = [Model(cell=cell) for cell in ("gru", "lstm", "bilstm", "rnn")] + [
     Model(parts=p) for p in ("temporal", "residual")
@@ -61,6 +61,12 @@ def test_a_batch_gives_what_the_equations_give_for_each_session_alone(cell):
         return network.head(joined[None]).softmax(1)[0, 1].item()
 
     assert scores(settings, weights, inputs)[:60] == pytest.approx([alone(row) for row in range(60)], abs=1e-5)
+
+
+def test_each_ramp_rises_across_its_own_span():
+    ramps = Ramps(KNOTS)
+    assert (ramps(torch.tensor(KNOTS)[:, None]) * 2).round(decimals=4).equal(torch.ones(7, 6).tril(-1))
+    assert not ramps(torch.tensor([[UNKNOWN]])).any()
 
 
 def test_the_cpu_recurrence_has_pytorchs_states_and_gradients():

@@ -101,9 +101,7 @@ class Bench:
         for name, (model, balance) in changes.items():
             yield self._trial(
                 name,
-                self.settings.changed(
-                    model={"profile": "paper", "dropout": 0.3, **model}, training={"balance": balance}
-                ),
+                self.settings.changed(model={"profile": "paper", **model}, training={"balance": balance}),
             )
 
     def _trial(self, name: str, settings: Settings) -> Result:

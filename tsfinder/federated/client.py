@@ -98,7 +98,7 @@ class Train:
         from tsfinder.model.fitting import Learner, device_for
 
         device = device_for(self.training.device, gpu)
-        learner = Learner(self.network, data.inputs, device)
+        learner = Learner(self.network, data.inputs, device, forging=data.from_evidence)
         held_out = data.between(split.train_until, split.validate_until)
         held_out = held_out[:: len(held_out) // _MOST_VALIDATED + 1]
         known = data.between(None, split.train_until)

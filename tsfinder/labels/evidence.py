@@ -30,6 +30,9 @@ MOST_PAGES_A_DAY = 800
 LEAST_SEARCHES_A_READER = 0.2
 """Where searches bring fewer sessions for each that renders, as on an intranet, rendering is evidence enough."""
 
+FLEET_SESSIONS, FLEET_RENDERING = 30, 0.1
+"""A /24 that sends this many sessions, of which no larger share render, is a fleet's. Its renderers are no people."""
+
 
 def like_a_browser(agents: pa.Array) -> Bools:
     """An agent that is not logged may be one."""
@@ -58,7 +61,9 @@ def label_unlisted(
         | flags(pc.struct_field(sessions["own"], "trees").is_null())
     )
     modest = context["visitor_pages"] <= MOST_PAGES_A_DAY * context["visitor_days"]
-    person = unlisted & browser & modest & (((context["visitor_rendered"] > 0) & arrived) | (searched & ~shows_assets))
+    in_fleet = (context["network_sessions"] >= FLEET_SESSIONS) & (context["network_rendered_share"] <= FLEET_RENDERING)
+    reads = (context["visitor_rendered"] > 0) & arrived & (searched | ~in_fleet)
+    person = unlisted & browser & modest & (reads | (searched & ~shows_assets))
     bare = (context["visitor_assets"] == 0) & (context["visitor_outside"] == 0)
     campaign = _campaigns(sessions, demand, unlisted & shows_assets & bare, usual, extensions)
     joined = flags(campaign.is_valid())

@@ -10,22 +10,15 @@ from torch.nn.utils.rnn import PackedSequence
 
 from tsfinder import config
 from tsfinder.columns import Bools, Floats, Ints
-from tsfinder.feature_set import ARRIVAL_FEATURES
 from tsfinder.model.adam import Adam
-from tsfinder.model.inputs import STEP_VECTORS, UNKNOWN, Inputs, features_for, step_width
+from tsfinder.model.disguises import Disguises
+from tsfinder.model.inputs import STEP_VECTORS, Inputs, features_for, step_width
 from tsfinder.model.network import Batch, Detector
 from tsfinder.model.stored import Weights
 
-HIDDEN_FIELD_SHARE = 0.1
-"""In training, each optional log field is hidden from this share of sessions, so that its absence says nothing."""
-
-DIRECT_SHARE = 0.4
-"""In training, this share of sessions lose their referrers from other sites, which are easily absent or forged."""
-
 _SCORING_BATCH = 8192
 _NORM_SAMPLE = 4096
-_PATH_POINTS = 16
-_FIELDS = ("referrer", "bytes", "status")
+_PATH_POINTS = 100
 
 
 def choose_device(assigned: str | None, gpus: int) -> str:
@@ -51,7 +44,8 @@ def initial_weights(settings: config.Model, seed: int) -> Weights:
 class Learner:
     """A network and one client's sessions, both kept on the device."""
 
-    def __init__(self, settings: config.Model, inputs: Inputs, device: str) -> None:
+    def __init__(self, settings: config.Model, inputs: Inputs, device: str, forging: bool = False) -> None:
+        """`forging` has training change referrers, for the sake of visitors unlike any that are labelled."""
         self._network = Detector(settings).to(device)
         self._inputs, self._device = inputs, device
         features = features_for(settings)
@@ -59,10 +53,7 @@ class Learner:
         self._gaps = torch.as_tensor(inputs.gaps[:, None], device=device)
         self._steps = torch.as_tensor(inputs.steps, device=device)
         self._step_vectors = torch.tensor(STEP_VECTORS[:, : step_width(settings.profile) - 1], device=device)
-        self._arrival = torch.tensor(
-            [f.name in ARRIVAL_FEATURES and settings.profile == "default" for f in features], device=device
-        )
-        self._needs = torch.tensor([[float(f.needs == field) for f in features] for field in _FIELDS], device=device)
+        self._disguises, self._forging = Disguises(settings, device), forging
 
     @property
     def weights(self) -> Weights:
@@ -83,7 +74,7 @@ class Learner:
         for rows in epochs:
             # Equal batches, so that none is a single session, which batch norm cannot take.
             batches = min(-(-len(rows) // batch_size), len(rows) // 2)
-            for _, chosen, batch in self._batches(np.array_split(random.permutation(rows), batches), hide=True):
+            for _, chosen, batch in self._batches(np.array_split(random.permutation(rows), batches), disguise=True):
                 loss = nn.functional.cross_entropy(self._network(batch), labels[chosen])
                 optimizer.descend(loss)
                 total += loss.detach() * len(chosen)
@@ -96,7 +87,7 @@ class Learner:
         self._network.eval()
         odds = np.zeros(len(self._inputs.lengths))
         groups = [rows[start : start + _SCORING_BATCH] for start in range(0, len(rows), _SCORING_BATCH)]
-        for ordered, _, batch in self._batches(groups, hide=False):
+        for ordered, _, batch in self._batches(groups, disguise=False):
             logits = self._network(batch)
             odds[ordered] = (logits[:, 1] - logits[:, 0]).cpu().numpy()
         return odds[rows]
@@ -105,12 +96,11 @@ class Learner:
         """How far each input of the head moves a row's log-odds from the mean of the `others`: integrated gradients."""
         self._network.eval()
         with torch.no_grad():
-            own, baselines = (
-                self._network.joined(b) for _, _, b in self._batches([np.array([row]), others], hide=False)
-            )
+            halves = [self._network.halves(b) for _, _, b in self._batches([np.array([row]), others], disguise=False)]
+        own, baselines = (torch.cat(each, dim=1) for each in halves)
         way = torch.linspace(0.5 / _PATH_POINTS, 1 - 0.5 / _PATH_POINTS, _PATH_POINTS, device=self._device)
         points = (baselines + way[:, None, None] * (own - baselines)).requires_grad_()
-        logits = self._network.head(points.flatten(0, 1))
+        logits = self._network.logits(*points.flatten(0, 1).split([half.shape[1] for half in halves[0]], dim=1))
         [slopes] = torch.autograd.grad((logits[:, 1] - logits[:, 0]).sum(), points)
         return (slopes.mean(0) * (own - baselines)).mean(0).cpu().numpy()
 
@@ -121,10 +111,10 @@ class Learner:
         norms = [module for module in self._network.modules() if isinstance(module, nn.BatchNorm1d)]
         for norm in norms:
             norm.train().momentum = 1.0
-        for _, _, batch in self._batches([rows] if norms else [], hide=True):
+        for _, _, batch in self._batches([rows] if norms else [], disguise=True):
             self._network(batch)
 
-    def _batches(self, groups: list[Ints], hide: bool) -> Iterator[tuple[Ints, torch.Tensor, Batch]]:
+    def _batches(self, groups: list[Ints], disguise: bool) -> Iterator[tuple[Ints, torch.Tensor, Batch]]:
         """Each group's rows in batch order, here and on the device, and its batch.
 
         All indices travel to the device in one copy, so that no step waits for one.
@@ -136,13 +126,13 @@ class Learner:
         indices = iter(torch.tensor(np.concatenate(parts), device=self._device).split([len(part) for part in parts]))
         for ordered, _, _, batch_sizes in layouts:
             chosen, step, session = next(indices), next(indices), next(indices)
-            features = self._features[chosen]
-            if hide:
-                direct = torch.rand(len(chosen), 1, device=self._device) < DIRECT_SHARE
-                features = features.masked_fill(direct & self._arrival & (features > 0), 0)
-                hidden = torch.rand(len(chosen), len(_FIELDS), device=self._device) < HIDDEN_FIELD_SHARE
-                features = features.masked_fill(hidden.float() @ self._needs > 0, UNKNOWN)
-            steps = torch.cat([self._gaps[step], self._step_vectors[self._steps[step]]], dim=1)
+            features, traits = self._features[chosen], self._steps[step]
+            if disguise and self._forging:
+                features = self._disguises.arriving_otherwise(features)
+                features, traits = self._disguises.following_links(features, traits, session)
+            if disguise:
+                features = self._disguises.hiding_fields(features)
+            steps = torch.cat([self._gaps[step], self._step_vectors[traits]], dim=1)
             yield (
                 ordered,
                 chosen,

@@ -16,7 +16,7 @@ UNKNOWN = -1.0
 """Stands for a feature that the log cannot show. Known values are never negative."""
 
 # Fixed, because statistics pooled over sites would be data that leaves them. Each brings log1p(value) near 0 to 1.
-_LOG_SCALES = {"count": 5.0, "seconds": 7.5, "bytes": 15.0}
+LOG_SCALES = {"count": 5.0, "seconds": 7.5, "bytes": 15.0}
 
 
 def _step_vectors() -> Floats:
@@ -68,7 +68,7 @@ class Inputs:
     def unscaled(self, name: str) -> Floats:
         [(index, unit)] = [(index, feature.unit) for index, feature in enumerate(FEATURES) if feature.name == name]
         values = self.features[:, index].astype(np.float64)
-        return values if unit == "share" else np.expm1(values * _LOG_SCALES[unit])
+        return values if unit == "share" else np.expm1(values * LOG_SCALES[unit])
 
     @cached_property
     def starts(self) -> Ints:
@@ -77,5 +77,5 @@ class Inputs:
 
 
 def _scaled(values: Floats, unit: str) -> Floats:
-    scaled = values if unit == "share" else np.log1p(values) / _LOG_SCALES[unit]
+    scaled = values if unit == "share" else np.log1p(values) / LOG_SCALES[unit]
     return np.where(np.isnan(scaled), UNKNOWN, scaled).astype(np.float32)

@@ -16,6 +16,10 @@ from tsfinder.model.inputs import features_for, step_width
 TEMPORAL_OUTPUTS = 16
 RESIDUAL_LAYERS = 4
 
+KNOTS = (0.0, 0.02, 0.14, 0.25, 0.5, 0.98, 1.98)
+"""On the features' scale. Shares of none, a few or all, and counts of 0, 1, 2 or a dozen, fall on different ramps."""
+
+_RAMP_HEIGHT = 0.5
 _CELLS = {"gru": nn.GRU, "lstm": nn.LSTM, "bilstm": nn.LSTM, "rnn": nn.RNN}
 
 
@@ -67,28 +71,52 @@ class WhiteningLayer(nn.Sequential):
         return input + super().forward(input)
 
 
+class Ramps(nn.Module):
+    """Each feature once more for every span between two KNOTS, rising across that span alone.
+
+    A dense layer is slow to learn that 0 differs from 1 more than 10 from 50, and a small site has few steps.
+    """
+
+    starts: Tensor
+    slopes: Tensor
+
+    def __init__(self, knots: tuple[float, ...]) -> None:
+        super().__init__()
+        self.register_buffer("starts", torch.tensor(knots[:-1]).view(-1, 1), persistent=False)
+        self.register_buffer("slopes", _RAMP_HEIGHT / torch.tensor(knots).diff().view(-1, 1), persistent=False)
+
+    def forward(self, features_BF: Tensor) -> Tensor:
+        return ((features_BF[:, None] - self.starts) * self.slopes).clamp(0, _RAMP_HEIGHT).flatten(1)
+
+
 class Detector(nn.Module):
     def __init__(self, settings: config.Model) -> None:
         super().__init__()
         self.parts = settings.parts
+        self.ramps = Ramps(KNOTS if settings.profile == "default" else ())
         if self.parts != "residual":
             self.temporal = TemporalModel(settings.cell, step_width(settings.profile), settings.hidden_size)
         if self.parts == "temporal":
             self.head: nn.Module = nn.Linear(TEMPORAL_OUTPUTS, 2)
             return
+        inputs = len(features_for(settings)) * (1 + len(self.ramps.starts)) + TEMPORAL_OUTPUTS * (self.parts == "both")
         self.head = nn.Sequential(
-            nn.Linear(len(features_for(settings)) + TEMPORAL_OUTPUTS * (self.parts == "both"), settings.width),
+            nn.Linear(inputs, settings.width),
             *(WhiteningLayer(settings.width, settings.dropout) for _ in range(RESIDUAL_LAYERS)),
             nn.Linear(settings.width, 2),
         )
 
     def forward(self, batch: Batch) -> Tensor:
         """Logits, [B, 2]: human, then crawler."""
-        return self.head(self.joined(batch))
+        return self.logits(*self.halves(batch))
 
-    def joined(self, batch: Batch) -> Tensor:
-        """What the head reads: the features, then the temporal outputs."""
-        halves = [] if self.parts == "temporal" else [batch.features_BF]
-        if self.parts != "residual":
-            halves.append(self.temporal(batch))
-        return torch.cat(halves, dim=1)
+    def halves(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The features and the temporal outputs. A half that is left out has no columns."""
+        nothing = batch.features_BF[:, :0]
+        return (
+            nothing if self.parts == "temporal" else batch.features_BF,
+            nothing if self.parts == "residual" else self.temporal(batch),
+        )
+
+    def logits(self, features_BF: Tensor, temporal: Tensor) -> Tensor:
+        return self.head(torch.cat([features_BF, temporal, self.ramps(features_BF)], dim=1))

@@ -138,8 +138,8 @@ def _assemble(
     for site in {client.site for client in members}:
         until = splits[site].validate_until
         seen_until[site] = max(until, seen_until.get(site, until))
-    # Evidence yields few people, whom a site's own weights learn by heart. One more step of equation 10 tempers that.
-    share = settings.federated.global_share if settings.model.profile == "default" else 0
+    # Evidence yields few people, whom a site's own weights learn by heart. Two more steps of equation 10 temper that.
+    share = 1 - (1 - settings.federated.global_share) ** 2 if settings.model.profile == "default" else 0
     card = Card(
         network=settings.model,
         feature_hash=progress.feature_hash,
