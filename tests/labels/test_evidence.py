@@ -96,3 +96,9 @@ def test_a_renderer_is_judged_by_its_neighbours(assets, referrer, label):
     own = [line(50, "/", "242.0.0.99", referrer=referrer), *reader(51, client="242.0.0.99")]
     rows = finished_from([*READERS, *neighbours, *own]).to_pylist()
     assert [row["label"] for row in rows if row["client_ip"] == "242.0.0.99"] == [label]
+
+
+def test_staff_who_share_their_network_with_monitors_stay_people():
+    staff = [each for number in range(25) for each in reader(number, client=f"10.0.0.{number}")]
+    probes = [line(hour * 3600, "/", f"10.0.0.{100 + n}", "Probe/1") for n in range(12) for hour in range(24)]
+    assert outcome([*staff, *probes])["human", "evidence", None] == 25

@@ -20,7 +20,7 @@ VARIANTS = [Model(cell=cell) for cell in ("gru", "lstm", "bilstm", "rnn")] + [
 
 def trained(settings, device="cpu"):
     data = dataset("a", 600)
-    learner = Learner(settings, data.inputs, device)
+    learner = Learner(settings, data.inputs, device, forging=True)
     learner.load(initial_weights(settings, 0))
     learner.fit([np.arange(400)] * 10, data.is_crawler, 64, 0.01, seed=0)
     return learner, data

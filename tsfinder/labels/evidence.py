@@ -31,7 +31,7 @@ LEAST_SEARCHES_A_READER = 0.2
 """Where searches bring fewer sessions for each that renders, as on an intranet, rendering is evidence enough."""
 
 FLEET_SESSIONS, FLEET_RENDERING = 30, 0.1
-"""A /24 that sends this many sessions, of which no larger share render, is a fleet's. Its renderers are no people."""
+"""A /24 with this many sessions, of which no larger share render, is a fleet, where only searchers are people."""
 
 
 def like_a_browser(agents: pa.Array) -> Bools:
@@ -54,15 +54,14 @@ def label_unlisted(
     unlisted = flags(pc.equal(pc.fill_null(sessions["label_source"], UNLISTED), UNLISTED))
     searched = context["visitor_searched"] > 0
     # Crawlers that run a browser render pages too, but no other site sends them.
-    site_has_arrivals = site[:, 2] >= LEAST_SEARCHES_A_READER * site[:, 1]
-    arrived = (
-        (context["visitor_outside"] > 0)
-        | ~site_has_arrivals
-        | flags(pc.struct_field(sessions["own"], "trees").is_null())
-    )
-    modest = context["visitor_pages"] <= MOST_PAGES_A_DAY * context["visitor_days"]
-    in_fleet = (context["network_sessions"] >= FLEET_SESSIONS) & (context["network_rendered_share"] <= FLEET_RENDERING)
+    shows_arrivals = site[:, 2] >= LEAST_SEARCHES_A_READER * site[:, 1]
+    shows_arrivals &= flags(pc.struct_field(sessions["own"], "trees").is_valid())
+    arrived = (context["visitor_outside"] > 0) | ~shows_arrivals
+    # Where no search can clear a reader, a network like the site as a whole may be its intranet or its proxy.
+    seldom = np.minimum(FLEET_RENDERING, np.where(shows_arrivals, 1, usual / 2))
+    in_fleet = (context["network_sessions"] >= FLEET_SESSIONS) & (context["network_rendered_share"] <= seldom)
     reads = (context["visitor_rendered"] > 0) & arrived & (searched | ~in_fleet)
+    modest = context["visitor_pages"] <= MOST_PAGES_A_DAY * context["visitor_days"]
     person = unlisted & browser & modest & (reads | (searched & ~shows_assets))
     bare = (context["visitor_assets"] == 0) & (context["visitor_outside"] == 0)
     campaign = _campaigns(sessions, demand, unlisted & shows_assets & bare, usual, extensions)

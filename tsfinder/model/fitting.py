@@ -45,7 +45,7 @@ class Learner:
     """A network and one client's sessions, both kept on the device."""
 
     def __init__(self, settings: config.Model, inputs: Inputs, device: str, forging: bool = False) -> None:
-        """`forging` has training change referrers, for the sake of visitors unlike any that are labelled."""
+        """`forging` has training change referrers, for visitors unlike any that are labelled. Not under `paper`."""
         self._network = Detector(settings).to(device)
         self._inputs, self._device = inputs, device
         features = features_for(settings)
