@@ -73,6 +73,18 @@ def test_one_client_equals_central_training():
     assert same_weights(done[-1].state.latest.shared, central.weights)
 
 
+def test_a_checkpoint_keeps_the_best_round_beside_the_latest(tmp_path):
+    first, second = (done.state for done in rounds(clients_per_round=2, rounds=2))
+    State(second.standing, second.latest, first.latest).save(tmp_path / "checkpoint")
+
+    loaded = State.load(tmp_path / "checkpoint")
+
+    for stored, snapshot in ((loaded.latest, second.latest), (loaded.best, first.latest)):
+        assert same_weights(stored.shared, snapshot.shared)
+        assert stored.personal.keys() == snapshot.personal.keys()
+        assert all(same_weights(stored.personal[name], own) for name, own in snapshot.personal.items())
+
+
 def test_a_seed_reproduces_a_run_even_across_a_checkpoint(tmp_path):
     whole = rounds(clients_per_round=2, rounds=4)
     whole[1].state.save(tmp_path / "checkpoint")

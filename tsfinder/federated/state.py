@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 from pydantic import BaseModel
 
 from tsfinder.model.stored import Weights, load_weights, save_weights
@@ -22,6 +23,12 @@ class Standing(BaseModel):
     bytes_exchanged: int = 0
 
 
+class _Record(BaseModel):
+    standing: Standing
+    clients: dict[str, list[str]]
+    """For each stored snapshot, whose weights are in its stacks."""
+
+
 @dataclass(frozen=True)
 class Snapshot:
     shared: Weights
@@ -36,21 +43,30 @@ class State:
     best: Snapshot
 
     def save(self, file: Path) -> None:
+        """Clients' weights are stacked, because each tensor costs more to write than its bytes do."""
+        snapshots = {"latest": self.latest} | ({} if self.best is self.latest else {"best": self.best})
         groups = {}
-        for which, snapshot in {"latest": self.latest, "best": self.best}.items():
+        for which, snapshot in snapshots.items():
             groups[which] = snapshot.shared
-            groups.update({f"{which}/{client}": weights for client, weights in snapshot.personal.items()})
-        save_weights(file, groups, self.standing.model_dump_json())
+            if own := list(snapshot.personal.values()):
+                groups[f"{which}/clients"] = {name: np.array([each[name] for each in own]) for name in own[0]}
+        clients = {which: list(snapshot.personal) for which, snapshot in snapshots.items()}
+        save_weights(file, groups, _Record(standing=self.standing, clients=clients).model_dump_json())
 
     @classmethod
     def load(cls, file: Path) -> Self:
-        groups, record = load_weights(file)
+        groups, text = load_weights(file)
+        record = _Record.model_validate_json(text)
 
         def snapshot(which: str) -> Snapshot:
-            own = {name.partition("/")[2]: groups[name] for name in groups if name.startswith(f"{which}/")}
-            return Snapshot(groups[which], own)
+            personal = {
+                client: {name: stack[row] for name, stack in groups[f"{which}/clients"].items()}
+                for row, client in enumerate(record.clients[which])
+            }
+            return Snapshot(groups[which], personal)
 
-        return cls(Standing.model_validate_json(record), snapshot("latest"), snapshot("best"))
+        latest = snapshot("latest")
+        return cls(record.standing, latest, snapshot("best") if "best" in groups else latest)
 
     @classmethod
     def interrupted(cls, file: Path, job: str) -> Self | None:
