@@ -6,6 +6,7 @@ import pytest
 from tests.clients import SPLIT, LocalClients, dataset, same_weights
 from tsfinder.config_loading import load_settings
 from tsfinder.errors import UserError
+from tsfinder.federated.aggregation import QUANTUM
 from tsfinder.federated.client import Failure, detector_step
 from tsfinder.federated.dataset import Client
 from tsfinder.federated.rounds import run_rounds, site_weights
@@ -33,11 +34,11 @@ def rounds(clients=None, members=MEMBERS, state=None, **federated):
 
 
 def test_equation_9_is_a_plain_mean_and_samples_can_weight_it():
-    for weighting in ("equal", "samples"):
+    for weighting, resolution in (("equal", QUANTUM), ("samples", 1e-6)):
         [done] = rounds(rounds=1, weighting=weighting)
         shares = [update.samples if weighting == "samples" else 1 for update in done.updates.values()]
         total = sum(share * update.weights[BIAS] for share, update in zip(shares, done.updates.values(), strict=True))
-        assert done.state.latest.shared[BIAS] == pytest.approx(total / sum(shares), abs=1e-6)
+        assert done.state.latest.shared[BIAS] == pytest.approx(total / sum(shares), abs=resolution)
 
 
 def test_equation_10_and_the_decay_set_the_next_round():

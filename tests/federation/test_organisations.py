@@ -113,9 +113,7 @@ def test_the_weights_are_those_of_spark_mode_and_nothing_from_the_logs_leaves(pa
     pairs = [(model.shared, on_spark.shared)]
     pairs += [(site.model(1).personal["default"], on_spark.personal[name]) for name, site in parties.sites.items()]
     for weights, expected in pairs:
-        assert distance(weights, expected) < (1e-3 if settings else 1e-5) * distance(
-            expected, dict.fromkeys(expected, 0)
-        )
+        assert distance(weights, expected) < 1e-5 * distance(expected, dict.fromkeys(expected, 0))
     assert distance(*(parties.sites[name].model(1).personal["default"] for name in SITES[:2])) > 0.1
     assert "with model version 1" in first("score").stdout
 

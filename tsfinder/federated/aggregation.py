@@ -5,14 +5,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tsfinder.columns import Floats
 from tsfinder.federated.privacy import distance
 from tsfinder.model.stored import Weights
+
+QUANTUM = 2.0**-16
+"""Secure aggregation adds whole numbers, and training magnifies the smallest difference. So that it gives the same
+weights as a plain sum, both work in multiples of this, which it carries exactly for up to 32 sites."""
 
 _LARGEST_STATISTIC = 1e7
 
 
 def mean(updates: Sequence[Weights], shares: Sequence[float] | None = None) -> Weights:
-    """Equation 9, or with `shares` a weighted mean."""
+    """Weighted by `shares`, if there are any."""
     parts = np.asarray(shares or [1] * len(updates)) / (sum(shares) if shares else len(updates))
     return {
         name: (parts @ np.array([own[name] for own in updates]).reshape(len(updates), -1))
@@ -20,6 +25,22 @@ def mean(updates: Sequence[Weights], shares: Sequence[float] | None = None) -> W
         .reshape(first.shape)
         for name, first in updates[0].items()
     }
+
+
+def change(update: Weights, shared: Weights) -> Weights:
+    return {name: _rounded(update[name].astype(np.float64) - own) for name, own in shared.items()}
+
+
+def moved(shared: Weights, by: Weights) -> Weights:
+    return {name: (own + _rounded(by[name])).astype(np.float32) for name, own in shared.items()}
+
+
+def plain_mean(updates: Sequence[Weights], shared: Weights) -> Weights:
+    """Equation 9, to within a QUANTUM."""
+    if len(updates) == 1:
+        return updates[0]
+    changes, share = [change(update, shared) for update in updates], 1 / len(updates)
+    return moved(shared, {name: np.sum([own[name] for own in changes], axis=0) * share for name in shared})
 
 
 def personalised(shared: Weights, own: Weights | None, global_share: float) -> Weights:
@@ -56,3 +77,7 @@ def fault_in(update: Weights, shared: Weights, largest_norm: float) -> str | Non
 
 def byte_size(weights: Weights) -> int:
     return sum(value.nbytes for value in weights.values())
+
+
+def _rounded(values: Floats) -> Floats:
+    return np.rint(values / QUANTUM) * QUANTUM

@@ -10,7 +10,7 @@ import numpy as np
 
 from tsfinder.config import Federated, Privacy, Settings
 from tsfinder.errors import UserError
-from tsfinder.federated.aggregation import byte_size, fault_in, mean, personalised, robust_mean
+from tsfinder.federated.aggregation import byte_size, fault_in, mean, personalised, plain_mean, robust_mean
 from tsfinder.federated.client import Answer, Clients, Failure, Step, Task, Update
 from tsfinder.federated.dataset import Client
 from tsfinder.federated.privacy import noisy_mean
@@ -116,7 +116,9 @@ def _combined(updates: list[Update], shared: Weights, drawn: int, settings: Fede
         return noisy_mean(weights, shared, drawn, privacy)
     if settings.aggregate != "mean":
         return robust_mean(weights, settings.aggregate == "median")
-    return mean(weights, [float(update.samples) for update in updates] if settings.weighting == "samples" else None)
+    if settings.weighting == "samples":
+        return mean(weights, [float(update.samples) for update in updates])
+    return plain_mean(weights, shared)
 
 
 def _advanced(state: State, updates: dict[Client, Update], drawn: int, settings: Federated, privacy: Privacy) -> State:

@@ -9,6 +9,7 @@ from safetensors.numpy import load, save
 
 from tsfinder import config
 from tsfinder.columns import Floats
+from tsfinder.federated.aggregation import change, moved
 from tsfinder.federated.client import Update
 from tsfinder.model.metrics import BINS, ScoreCounts
 from tsfinder.model.stored import Weights
@@ -153,7 +154,7 @@ def as_summand(update: Update, shared: Weights) -> list[Floats]:
     """For secure aggregation: the change of each weight, then the losses, so that the hub learns only their means."""
     validated = update.personal.sessions > 0
     losses = [update.loss, update.personal.summary()["loss"] if validated else 0, validated]
-    changes = [(update.weights[name] - shared[name]).ravel() for name in sorted(shared)]
+    changes = [own.ravel() for _, own in sorted(change(update.weights, shared).items())]
     return [np.concatenate([*changes, losses], dtype=np.float64)]
 
 
@@ -161,9 +162,7 @@ def from_mean(mean: Floats, shared: Weights) -> Update:
     """What every site is taken to have sent, from the mean of their summands."""
     names, (loss, validation_loss, validated) = sorted(shared), mean[-3:].tolist()
     changes = np.split(mean[:-3], np.cumsum([shared[name].size for name in names])[:-1])
-    weights = {
-        n: (shared[n] + own.reshape(shared[n].shape)).astype(np.float32) for n, own in zip(names, changes, strict=True)
-    }
+    weights = moved(shared, {n: own.reshape(shared[n].shape) for n, own in zip(names, changes, strict=True)})
     one = (
         ScoreCounts(humans=np.eye(1, BINS)[0], total_loss=validation_loss / validated)
         if validated > 1e-3
