@@ -6,6 +6,8 @@ import pyarrow as pa
 
 from tsfinder.config import Ingest, Sessions
 from tsfinder.config_loading import load_settings
+from tsfinder.features.history import Demand
+from tsfinder.features.table import features_of
 from tsfinder.labels.evidence import has_unlisted_agent
 from tsfinder.labels.finishing import with_context
 from tsfinder.labels.labeller import Labeller
@@ -18,7 +20,6 @@ from tsfinder.logs.reader import read_run
 from tsfinder.logs.survey import Skipped, Survey, survey_file
 from tsfinder.logs.tally import Tally
 from tsfinder.sessions import table
-from tsfinder.sessions.history import Demand
 
 
 @dataclass
@@ -33,9 +34,9 @@ def read(path, **given):
     settings = Ingest(**given)
     found = [each for file in find_files(str(path)) for each in survey_file(file, settings, {})]
     result = Read([], [], Tally(), [each for each in found if isinstance(each, Skipped)])
-    for stretch in Ledger("site", [], "").plan([each for each in found if isinstance(each, Survey)], 1).stretches:
-        for _, offset, block in read_run([stretch]):
-            parsed = parse(block, offset, stretch.formats, settings)
+    for segment in Ledger("site", [], "").plan([each for each in found if isinstance(each, Survey)], 1).segments:
+        for _, offset, block in read_run([segment]):
+            parsed = parse(block, offset, segment.formats, settings)
             result.requests += parsed.requests.to_pylist()
             result.rejects += parsed.rejects.to_pylist()
             result.tally += Tally.of(parsed)
@@ -55,7 +56,7 @@ def sessions_from(log_lines):
 
 def features_from(log_lines, hosts=("site.example",), timezone="UTC"):
     """What each session's own requests determine."""
-    own = table.features_of(sessions_from(log_lines), lambda _: frozenset(hosts), Sessions(timezone=timezone))["own"]
+    own = features_of(sessions_from(log_lines), lambda _: frozenset(hosts), Sessions(timezone=timezone))["own"]
     return pa.Table.from_struct_array(own)
 
 
@@ -63,7 +64,7 @@ def finished_from(log_lines, hosts=("site.example",), assignments=()):
     """Rows of the sessions table joined with those of the features table, before /robots.txt is considered."""
     settings, sessions = load_settings(None, assignments), sessions_from(log_lines)
     columns = table.describe(sessions) | Labeller(settings.labels).of_sessions(sessions)
-    columns |= table.features_of(sessions, lambda _: frozenset(hosts), settings.sessions)
+    columns |= features_of(sessions, lambda _: frozenset(hosts), settings.sessions)
     described = pa.table(columns | {"campaign": pa.nulls(len(sessions.first), pa.string())})
     traced = described.filter(described["trace"].is_valid())
     demand = Demand.of(traced, has_unlisted_agent(traced)).over(settings.sessions.history_days)

@@ -55,6 +55,12 @@ class Storage(Section):
     """MLflow's tracking URI. By default the SQLite store `mlflow.db` in the workspace."""
     name: str = Field(default="tsfinder", pattern=r"^[\w-]+$")
     """Name of the MLflow experiment and registered model. Workspaces that share a store need one each."""
+    experiment: str | None = Field(default=None, min_length=1)
+    """The MLflow experiment, in place of `name`. Databricks needs a path, such as `/Shared/tsfinder`."""
+    model: str | None = Field(default=None, pattern=r"^[\w-]+(\.[\w-]+\.[\w-]+)?$")
+    """The registered model, in place of `name`. Unity Catalog needs three parts, such as `main.web.tsfinder`."""
+    registry_uri: str | None = None
+    """MLflow's registry URI, such as `databricks-uc`. By default the tracking URI."""
 
 
 class Spark(Section):

@@ -1,4 +1,4 @@
-"""The model's inputs, each declared once. sessions/features.py computes them."""
+"""The model's inputs, each declared once. features/session.py computes them."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -32,7 +32,7 @@ class Table:
 
 
 SOURCES = Table(
-    # One row is a stretch of a log that has been read. Key: site, source, first_offset.
+    # One row is a segment of a log that has been read. Key: site, source, first_offset.
     "sources",
     pa.schema(
         {

@@ -10,7 +10,7 @@ from tsfinder.federated.aggregation import QUANTUM
 from tsfinder.federated.client import Failure, detector_step
 from tsfinder.federated.dataset import Client
 from tsfinder.federated.rounds import run_rounds, site_weights
-from tsfinder.federated.state import Snapshot, Standing, State
+from tsfinder.federated.state import Snapshot, State, TrainingProgress
 from tsfinder.model.fitting import Learner, initial_weights
 from tsfinder.model.metrics import ScoreCounts
 
@@ -28,7 +28,7 @@ def rounds(clients=None, members=MEMBERS, state=None, **federated):
             members,
             detector_step(settings),
             settings,
-            state or State(Standing(), start, start),
+            state or State(TrainingProgress(), start, start),
         )
     )
 
@@ -76,7 +76,7 @@ def test_one_client_equals_central_training():
 
 def test_a_checkpoint_keeps_the_best_round_beside_the_latest(tmp_path):
     first, second = (done.state for done in rounds(clients_per_round=2, rounds=2))
-    State(second.standing, second.latest, first.latest).save(tmp_path / "checkpoint")
+    State(second.progress, second.latest, first.latest).save(tmp_path / "checkpoint")
 
     loaded = State.load(tmp_path / "checkpoint")
 
@@ -93,7 +93,7 @@ def test_a_seed_reproduces_a_run_even_across_a_checkpoint(tmp_path):
     resumed = rounds(state=State.load(tmp_path / "checkpoint"), clients_per_round=2, rounds=4)
 
     assert len(resumed) == 2
-    assert resumed[-1].state.standing == whole[-1].state.standing
+    assert resumed[-1].state.progress == whole[-1].state.progress
     assert same_weights(resumed[-1].state.best.shared, whole[-1].state.best.shared)
     assert same_weights(rounds(clients_per_round=2, rounds=4)[-1].state.latest.shared, whole[-1].state.latest.shared)
     assert not same_weights(
@@ -108,7 +108,7 @@ def test_early_stopping_keeps_the_best_round_from_min_rounds_on():
 
     done = rounds(clients, [A], rounds=5, patience=2, min_rounds=2)
 
-    assert (len(done), done[-1].state.standing.best_round) == (4, 2)
+    assert (len(done), done[-1].state.progress.best_round) == (4, 2)
     assert same_weights(done[-1].state.best.shared, done[1].state.latest.shared)
 
 

@@ -30,9 +30,9 @@ class Site:
             self.sources = [r for r in self.sources if r["source"] != source or r["first_offset"] < offset]
             self.requests = [r for r in self.requests if r["source"] != source or r["offset"] < offset]
         reading, outcomes = Reading(settings, 1, None), {}
-        for run in (run for share in ledger.share_out(plan.stretches, 3) for run in share):
+        for run in (run for share in ledger.share_out(plan.segments, 3) for run in share):
             self.requests += [row for rows in reading.requests(run, outcomes.update) for row in rows.to_pylist()]
-        self.sources += [reading.source_row(stretch, outcomes[stretch.key].tally) for stretch in plan.stretches]
+        self.sources += [reading.source_row(segment, outcomes[segment.key].tally) for segment in plan.segments]
         self.requests.sort(key=lambda row: (row["source"], row["offset"]))
 
     def ingest(self, folder, **settings):
@@ -64,9 +64,9 @@ def test_the_incremental_case(tmp_path):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_any_snapshots_in_any_order_equal_one_batch(tmp_path, monkeypatch, seed):
-    """Snapshots are cut at any byte, and small blocks make several stretches of each."""
+    """Snapshots are cut at any byte, and small blocks make several segments of each."""
     monkeypatch.setattr(lines, "BLOCK", 1500)
-    monkeypatch.setattr(ledger, "SMALLEST_STRETCH", 3000)
+    monkeypatch.setattr(ledger, "SMALLEST_SEGMENT", 3000)
     chance = random.Random(seed)
     logs = [
         "".join([*numbered(range(start, start + 70)), line(path="/same"), line(path="/same")]) for start in (0, 100)
@@ -88,7 +88,7 @@ def test_any_snapshots_in_any_order_equal_one_batch(tmp_path, monkeypatch, seed)
     assert nightly.requests == batch.requests
     assert (batch.paths["/same"], sum(row["lines"] for row in nightly.sources)) == (4, 144)
     assert len(batch.sources) > 2
-    assert nightly.ingest(tmp_path).stretches == []
+    assert nightly.ingest(tmp_path).segments == []
 
 
 @pytest.mark.parametrize("whole_lines", [0, 2])
@@ -97,7 +97,7 @@ def test_a_half_written_line_is_replaced(tmp_path, whole_lines):
     write(tmp_path / "log", [text[: text.rindex("512") + 2]])
     site.ingest(tmp_path)
     assert (site.requests[-1]["bytes"], site.sources[-1]["provisional"]) == (51, True)
-    assert site.ingest(tmp_path).stretches == []
+    assert site.ingest(tmp_path).segments == []
 
     write(tmp_path / "log", [text])
     site.ingest(tmp_path)
@@ -123,7 +123,7 @@ def test_a_file_that_departs_from_a_known_log_adds_its_own_part(tmp_path):
 
     assert site.ingest(tmp_path).edited == [(str(tmp_path / "other"), 48)]
     assert (len(site.paths), set(site.paths.values())) == (80, {1})
-    assert site.ingest(tmp_path).stretches == []
+    assert site.ingest(tmp_path).segments == []
     site.ingest(tmp_path, encoding="cp1252")
     assert (len(site.paths), set(site.paths.values())) == (80, {1})
 

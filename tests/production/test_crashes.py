@@ -70,7 +70,7 @@ def test_a_kill_in_every_stage(product, tmp_path):
     product("features")
 
     checkpoint = product.workspace / "checkpoint.safetensors"
-    with killed_when(product, lambda: checkpoint.exists() and State.load(checkpoint).standing.round >= 2, "train"):
+    with killed_when(product, lambda: checkpoint.exists() and State.load(checkpoint).progress.round >= 2, "train"):
         pass
     assert "resuming after round" in product("train", *SETTINGS).stderr
     [run] = product.runs("train")

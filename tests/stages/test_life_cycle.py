@@ -13,7 +13,7 @@ import pytest
 from tests.clients import same_weights
 from tests.driving import ROOT, Product, write
 from tsfinder.demo import FIRST_DAY, SITES, day_of_logs
-from tsfinder.model.verdicts import score_by_site
+from tsfinder.model.scoring import score_by_site
 from tsfinder.schemas import TABLES
 
 WINDOW = ("--set", "training.window_days=2", "--set", "training.min_per_class=10")

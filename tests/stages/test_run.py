@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.driving import GOOGLEBOT, QUICK, Product, line, write
-from tsfinder.model.verdicts import score_by_site
+from tsfinder.model.scoring import score_by_site
 
 HOSTILE = "=cmd|<script>alert(1)</script>\\x1b[2J\\n"
 

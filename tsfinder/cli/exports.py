@@ -1,19 +1,15 @@
 """`tsfinder export`."""
 
-from collections import Counter
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from tsfinder.cli.blocklists import print_effects
 from tsfinder.cli.common import Options, as_of_option, with_options
 from tsfinder.cli.printing import say
 from tsfinder.errors import UserError
-from tsfinder.text import counted, shortened
-
-if TYPE_CHECKING:
-    from tsfinder.report.blocking import Listing
+from tsfinder.text import counted
 
 _ROWS = ("sessions", "requests")
 
@@ -61,24 +57,4 @@ def export(
     wanted = tuple(name.strip().lower() for given in categories for name in given.split(",") if name.strip())
     listing = export.export_list(workspace, kind, output, site, wanted, as_of)
     say(f"Wrote {counted(len(listing.entries), 'crawler' if kind == 'robots' else 'address')} to {output}")
-    _print_effects(listing)
-
-
-def _print_effects(listing: "Listing") -> None:
-    def by_verdict(requests: Counter[str]) -> str:
-        return ", ".join(f"{requests[name]:,} {name}" for name in ("crawler", "uncertain", "human"))
-
-    if reasons := Counter(listing.entries.values()):
-        say(f"  Listed: {', '.join(f'{count:,} {why}' for why, count in reasons.most_common())}.")
-    for name, count in listing.campaigns.most_common(10):
-        say(f"    {counted(count, 'address')} for {shortened(name, 80)}")
-    if listing.spared:
-        say(f"  Left off: {', '.join(f'{count:,} {why}' for why, count in sorted(listing.spared.items()))}.")
-    say(f"  Past requests that it would have hit: {by_verdict(listing.hit)}.")
-    if crawling := listing.last_day["crawler"]:
-        share = listing.foreseen["crawler"] / crawling
-        covered = f"{share:.1%} of the last day's {counted(crawling, 'crawler request')}"
-        say(f"  Made a day earlier, it would have covered {covered}.")
-        say(f"  That day's requests that it would have hit: {by_verdict(listing.foreseen)}.")
-    else:
-        say("  The last day had no crawling to try an earlier list on.")
+    print_effects(listing)

@@ -15,7 +15,7 @@ from tsfinder.errors import UserError
 from tsfinder.text import size
 
 if TYPE_CHECKING:
-    from tsfinder.federation.keys import HubKeys
+    from tsfinder.federated.remote.keys import HubKeys
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _site_option = click.option("--site", metavar="NAME", help="Which of the workspace's sites, if it has several.")
@@ -34,7 +34,7 @@ def federation() -> None:
 @with_options
 def init(options: Options, hosts: tuple[str, ...]) -> None:
     """Make this workspace a hub, which sites reach by the names or addresses HOSTS."""
-    from tsfinder.federation.keys import HubKeys, certificate_fingerprint
+    from tsfinder.federated.remote.keys import HubKeys, certificate_fingerprint
 
     keys = HubKeys(options.open(create=True).federation_folder)
     keys.create(hosts)
@@ -46,7 +46,7 @@ def init(options: Options, hosts: tuple[str, ...]) -> None:
 @with_options
 def key(options: Options) -> None:
     """Make this site's key, unless it has one, and say what to give the hub."""
-    from tsfinder.federation.keys import SiteKeys, key_fingerprint
+    from tsfinder.federated.remote.keys import SiteKeys, key_fingerprint
 
     keys = SiteKeys(options.open(create=True).federation_folder)
     keys.create()
@@ -60,7 +60,7 @@ def key(options: Options) -> None:
 @with_options
 def enrol(options: Options, name: str, public_key: Path) -> None:
     """At the hub, admit the site with this PUBLIC_KEY under NAME."""
-    from tsfinder.federation.keys import key_fingerprint
+    from tsfinder.federated.remote.keys import key_fingerprint
 
     content = _hub_keys(options).enrol(name, public_key)
     say(f"Enrolled {name}. Check with it that its fingerprint is {key_fingerprint(content)}")
@@ -89,9 +89,9 @@ def hub(options: Options, host: str, port: int) -> None:
             done = run_hub(workspace, host, port)
         except KeyboardInterrupt:
             raise UserError("Interrupted. The sites wait; run it again to resume.") from None
-    standing = done.standing
-    say(f"Global model version {done.version} has the weights of round {standing.best_round} of {standing.round}.")
-    say(f"The rounds exchanged {size(standing.bytes_exchanged)}. It reached {', '.join(done.receivers) or 'no site'}.")
+    progress = done.progress
+    say(f"Global model version {done.version} has the weights of round {progress.best_round} of {progress.round}.")
+    say(f"The rounds exchanged {size(progress.bytes_exchanged)}. It reached {', '.join(done.receivers) or 'no site'}.")
     if done.absent:
         say(f"It did not reach {', '.join(done.absent)}.")
 
@@ -107,7 +107,7 @@ def join(options: Options, address: str, certificate: Path, site: str | None, as
     if not re.fullmatch(r"([\w.-]+|\[[\da-fA-F:.]+\]):\d{1,5}", address):
         raise UserError(f"Give the hub as HOST:PORT, not {address!r}.")
     workspace = options.open()
-    from tsfinder.federation.keys import certificate_fingerprint
+    from tsfinder.federated.remote.keys import certificate_fingerprint
     from tsfinder.stages.join import join
 
     click.echo(f"Trusting the certificate with the fingerprint {certificate_fingerprint(certificate)}", err=True)
@@ -132,7 +132,7 @@ def disclose(options: Options, site: str | None, as_of: date | None) -> None:
 
 
 def _hub_keys(options: Options) -> "HubKeys":
-    from tsfinder.federation.keys import HubKeys
+    from tsfinder.federated.remote.keys import HubKeys
     from tsfinder.stages.workspace import FEDERATION_FOLDER
 
     keys = HubKeys(options.path.expanduser() / FEDERATION_FOLDER)

@@ -65,8 +65,8 @@ def _blocks(survey: "Survey", settings: "Ingest") -> Iterator["Parsed"]:
     from tsfinder.logs.parser import parse
     from tsfinder.logs.reader import read_run
 
-    for stretch, offset, block in read_run(Ledger("", [], "").plan([survey], 1).stretches):
-        yield parse(block, offset, stretch.formats, settings)
+    for segment, offset, block in read_run(Ledger("", [], "").plan([survey], 1).segments):
+        yield parse(block, offset, segment.formats, settings)
 
 
 def _print_json(survey: "Survey", settings: "Ingest") -> "Tally":

@@ -12,7 +12,7 @@ from tsfinder.federated.assessment import assess
 from tsfinder.federated.client import Clients, Initialise, Task, detector_step
 from tsfinder.federated.dataset import Client, Split
 from tsfinder.federated.rounds import fresh_start, gather, run_rounds, site_weights
-from tsfinder.federated.state import Standing, State
+from tsfinder.federated.state import State, TrainingProgress
 from tsfinder.model.metrics import ScoreCounts
 from tsfinder.model.stored import Card, Model
 
@@ -112,13 +112,13 @@ class Bench:
         """Every round is run, so that what is compared has taken the same number of steps."""
         log.info("Training with seed %d: %s", settings.federated.seed, name)
         start = fresh_start(clients, members, Initialise(settings.model, settings.federated.seed), settings.federated)
-        state = State(Standing(), start, start)
+        state = State(TrainingProgress(), start, start)
         for done in run_rounds(
             clients, members, detector_step(settings), settings.changed(federated={"patience": 0}), state
         ):
             state = done.state
         card = Card(network=settings.model, feature_hash="", seen_until={})
-        return Model(card, state.best.shared, site_weights(state.best, members, 0)), state.standing.bytes_exchanged
+        return Model(card, state.best.shared, site_weights(state.best, members, 0)), state.progress.bytes_exchanged
 
     def _test(self, model: Model, clients: Clients) -> BySite:
         after = {site: split.validate_until for site, split in self.splits.items()}

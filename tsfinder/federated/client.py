@@ -9,9 +9,9 @@ from typing import Any, Protocol, TypeVar
 
 from tsfinder import config
 from tsfinder.columns import Floats
+from tsfinder.features.pace import exceeds_page_rate
 from tsfinder.federated.dataset import STRIPPED, Census, Client, Dataset, Split
 from tsfinder.model.metrics import ScoreCounts
-from tsfinder.model.pace import hurried
 from tsfinder.model.stored import Weights
 
 Result = TypeVar("Result", covariant=True)
@@ -131,14 +131,14 @@ class Tested:
     """Each visitor counting once, and a person once more as a stripped copy."""
     people: Floats
     """The humans of `by_visitor`, without the copies."""
-    hurried_people: float = 0.0
+    fast_people: float = 0.0
 
     def __add__(self, other: "Tested") -> "Tested":
         return Tested(
             self.sessions + other.sessions,
             self.by_visitor + other.by_visitor,
             self.people + other.people,
-            self.hurried_people + other.hurried_people,
+            self.fast_people + other.fast_people,
         )
 
 
@@ -159,7 +159,7 @@ class Assess:
         rows = data.between(self.after, None)
         odds, is_crawler, weights = learner.log_odds(rows), data.is_crawler[rows], data.per_visitor(rows)
         real = data.kind[rows] != STRIPPED
-        in_a_hurry = float(weights @ (hurried(data.inputs.unscaled)[rows] & real & ~is_crawler))
+        in_a_hurry = float(weights @ (exceeds_page_rate(data.inputs.unscaled)[rows] & real & ~is_crawler))
         people = ScoreCounts.of(odds, is_crawler, weights * real).humans
         return Tested(
             ScoreCounts.of(odds[real], is_crawler[real]), ScoreCounts.of(odds, is_crawler, weights), people, in_a_hurry

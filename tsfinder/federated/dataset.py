@@ -11,9 +11,9 @@ from safetensors.numpy import load, save
 
 from tsfinder.columns import Bools, Floats, Ints, flags, map_distinct
 from tsfinder.feature_set import CONTEXT_FEATURES
+from tsfinder.features.traces import hashed
 from tsfinder.labels.label import CAMPAIGN, CRAWLER, HUMAN
 from tsfinder.model.inputs import Inputs
-from tsfinder.sessions.traces import hashed
 
 PERSON, STRIPPED, DECLARED, CAMPAIGNER = range(4)
 """Kinds of row. A stripped row is a copy of a person's session, without assets or referrers from outside."""

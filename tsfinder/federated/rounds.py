@@ -14,7 +14,7 @@ from tsfinder.federated.aggregation import byte_size, fault_in, mean, personalis
 from tsfinder.federated.client import Answer, Clients, Failure, Step, Task, Update
 from tsfinder.federated.dataset import Client
 from tsfinder.federated.privacy import noisy_mean
-from tsfinder.federated.state import Snapshot, Standing, State
+from tsfinder.federated.state import Snapshot, State, TrainingProgress
 from tsfinder.model.stored import Weights
 
 
@@ -38,8 +38,8 @@ def run_rounds(
     """Continues from `state`. Each round depends only on it and the seed, so a resumed run ends the same."""
     # Validation losses get no noise, so under differential privacy they must not choose the round.
     federated = settings.federated.model_copy(update={"patience": 0} if settings.privacy.noise else {})
-    while not _finished(state.standing, federated):
-        number, latest = state.standing.round + 1, state.latest
+    while not _finished(state.progress, federated):
+        number, latest = state.progress.round + 1, state.latest
         rate = federated.learning_rate * federated.learning_rate_decay ** (number - 1)
         tasks = {
             client: step(
@@ -96,8 +96,8 @@ def site_weights(snapshot: Snapshot, members: Sequence[Client], global_share: fl
     return {site: personalised(snapshot.shared, mean(weights), global_share) for site, weights in by_site.items()}
 
 
-def _finished(standing: Standing, settings: Federated) -> bool:
-    return standing.round >= settings.rounds or 0 < settings.patience <= standing.round - standing.best_round
+def _finished(progress: TrainingProgress, settings: Federated) -> bool:
+    return progress.round >= settings.rounds or 0 < settings.patience <= progress.round - progress.best_round
 
 
 def _drawn(members: Sequence[Client], settings: Federated, number: int) -> list[Client]:
@@ -126,17 +126,17 @@ def _advanced(state: State, updates: dict[Client, Update], drawn: int, settings:
         _combined(list(updates.values()), state.latest.shared, drawn, settings, privacy),
         state.latest.personal | {client.name: update.weights for client, update in updates.items()},
     )
-    standing = state.standing.model_copy(deep=True)
-    standing.round += 1
+    progress = state.progress.model_copy(deep=True)
+    progress.round += 1
     # Down go the global weights and a starting point; up comes an update.
-    standing.bytes_exchanged += byte_size(latest.shared) * (2 * drawn + len(updates))
+    progress.bytes_exchanged += byte_size(latest.shared) * (2 * drawn + len(updates))
     validated = {client.name: update.personal for client, update in updates.items() if update.personal.sessions}
-    newcomers = validated.keys() - standing.losses.keys()
-    standing.losses.update({name: counts.summary()["loss"] for name, counts in validated.items()})
-    loss = (fmean if settings.aggregate == "mean" else median)(standing.losses.values()) if standing.losses else None
+    newcomers = validated.keys() - progress.losses.keys()
+    progress.losses.update({name: counts.summary()["loss"] for name, counts in validated.items()})
+    loss = (fmean if settings.aggregate == "mean" else median)(progress.losses.values()) if progress.losses else None
     # A mean over other clients is no rival, and with nothing to validate on the latest round is the best guess.
-    may_stop = settings.patience and standing.round > settings.min_rounds
-    if may_stop and not newcomers and loss is not None and standing.best_loss and loss >= standing.best_loss:
-        return State(standing, latest, state.best)
-    standing.best_round, standing.best_loss = standing.round, loss
-    return State(standing, latest, latest)
+    may_stop = settings.patience and progress.round > settings.min_rounds
+    if may_stop and not newcomers and loss is not None and progress.best_loss and loss >= progress.best_loss:
+        return State(progress, latest, state.best)
+    progress.best_round, progress.best_loss = progress.round, loss
+    return State(progress, latest, latest)

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from tsfinder.model.stored import Weights, load_weights, save_weights
 
 
-class Standing(BaseModel):
+class TrainingProgress(BaseModel):
     job: str = ""
     """A hash of the data and settings: only the same job may resume."""
     run_id: str = ""
@@ -24,7 +24,7 @@ class Standing(BaseModel):
 
 
 class _Record(BaseModel):
-    standing: Standing
+    standing: TrainingProgress
     clients: dict[str, list[str]]
     """For each stored snapshot, whose weights are in its stacks."""
 
@@ -38,7 +38,7 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class State:
-    standing: Standing
+    progress: TrainingProgress
     latest: Snapshot
     best: Snapshot
 
@@ -51,7 +51,7 @@ class State:
             if own := list(snapshot.personal.values()):
                 groups[f"{which}/clients"] = {name: np.array([each[name] for each in own]) for name in own[0]}
         clients = {which: list(snapshot.personal) for which, snapshot in snapshots.items()}
-        save_weights(file, groups, _Record(standing=self.standing, clients=clients).model_dump_json())
+        save_weights(file, groups, _Record(standing=self.progress, clients=clients).model_dump_json())
 
     @classmethod
     def load(cls, file: Path) -> Self:
@@ -72,4 +72,4 @@ class State:
     def interrupted(cls, file: Path, job: str) -> Self | None:
         """Where this same job stopped, if it did."""
         state = cls.load(file) if file.exists() else None
-        return state if state and state.standing.job == job else None
+        return state if state and state.progress.job == job else None

@@ -6,6 +6,7 @@ from datetime import date
 import pyarrow as pa
 
 from tsfinder import config
+from tsfinder.features.table import features_of
 from tsfinder.labels.labeller import Labeller
 from tsfinder.labels.robots import Askers
 from tsfinder.schemas import DESCRIBED_SESSION
@@ -28,6 +29,6 @@ class Describer:
         columns = table.describe(sessions) | self.labeller.of_sessions(sessions)
         if self.askers:
             columns |= self.askers.marked(pa.table(columns), self.settings.history_days)
-        columns |= table.features_of(sessions, own_on(self.settings.hosts, self.inferred_hosts), self.settings)
+        columns |= features_of(sessions, own_on(self.settings.hosts, self.inferred_hosts), self.settings)
         columns["campaign"] = pa.nulls(len(sessions.first), pa.string())
         return pa.table(columns).select(DESCRIBED_SESSION.names).cast(DESCRIBED_SESSION)

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsfinder.columns import Bools, Floats, flags, map_distinct
+from tsfinder.features.history import WHOLE_SITE, Demand, day_numbers, wanted
 from tsfinder.labels.label import AGENT_LISTS, CAMPAIGN, CRAWLER, EVIDENCE, HUMAN, OVERRIDE, UNLISTED
 from tsfinder.resources import Extensions, kind_of
-from tsfinder.sessions.history import WHOLE_SITE, Demand, day_numbers, wanted
 
 CAMPAIGN_BITS = 18
 """Of 64 address bits. It takes at least as many addresses, and about 21 on average."""

@@ -6,11 +6,11 @@ import pyarrow as pa
 from tsfinder.columns import Floats, flags
 from tsfinder.config import Settings
 from tsfinder.feature_set import CONTEXT_FEATURES
+from tsfinder.features.context import compute_context
+from tsfinder.features.history import Demand
+from tsfinder.features.table import feature_hash
 from tsfinder.labels.evidence import label_unlisted
 from tsfinder.schemas import FEATURES, FINISHED_SESSION
-from tsfinder.sessions.context import compute_context
-from tsfinder.sessions.history import Demand
-from tsfinder.sessions.table import feature_hash
 
 _WITNESS = {"referrer": "trees", "status": "status_2xx_share"}
 """For each optional log field, a feature that is null without it."""

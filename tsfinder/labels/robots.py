@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsfinder.columns import Ints, flags, map_distinct
+from tsfinder.features.history import DAYS, day_numbers
+from tsfinder.features.traces import hashed
 from tsfinder.labels.label import CRAWLER, ROBOTS_TXT, UNLISTED
-from tsfinder.sessions.history import DAYS, day_numbers
-from tsfinder.sessions.traces import hashed
 
 
 @dataclass(frozen=True)

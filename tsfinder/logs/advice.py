@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from tsfinder.config import Ingest
 from tsfinder.logs.addresses import as_ip, within
+from tsfinder.logs.diagnose import explain_reject
 from tsfinder.logs.formats import custom
 from tsfinder.logs.formats.delimited import OTHER_HEADER
-from tsfinder.logs.strangers import explain_reject
 from tsfinder.logs.survey import Skipped
 from tsfinder.logs.tally import Tally
 from tsfinder.text import counted

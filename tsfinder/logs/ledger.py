@@ -12,12 +12,12 @@ from typing import Any
 from tsfinder.logs.formats.base import Format
 from tsfinder.logs.survey import OPENING_LINES, START, Mark, Survey, digest_of
 
-SMALLEST_STRETCH = 64 << 20
+SMALLEST_SEGMENT = 64 << 20
 """Bytes. Every task that shares a compressed file unpacks it from the start, so smaller shares do not pay."""
 
 
 @dataclass(frozen=True)
-class Stretch:
+class FileSegment:
     """Consecutive lines of one log, for one task to read."""
 
     site: str
@@ -59,7 +59,7 @@ class _Log:
 
 @dataclass
 class Plan:
-    stretches: list[Stretch] = field(default_factory=list)
+    segments: list[FileSegment] = field(default_factory=list)
     replaced: list[tuple[int, int]] = field(default_factory=list)
     """Source and offset from which earlier rows give way to the new ones."""
     known: list[str] = field(default_factory=list)
@@ -100,7 +100,7 @@ class Ledger:
             if start is None:
                 plan.known.append(survey.name)
                 continue
-            plan.stretches += self._stretches(survey, log, start, tasks)
+            plan.segments += self._segments(survey, log, start, tasks)
             log.marks, log.end_byte, log.read_with = survey.marks, survey.end.byte, self._read_with
         return plan
 
@@ -144,18 +144,18 @@ class Ledger:
             plan.replaced.append((log.source, log.whole.lines))
         return log.whole
 
-    def _stretches(self, survey: Survey, log: _Log, start: Mark, tasks: int) -> list[Stretch]:
-        size = max(SMALLEST_STRETCH, (survey.whole.byte - start.byte) // tasks)
+    def _segments(self, survey: Survey, log: _Log, start: Mark, tasks: int) -> list[FileSegment]:
+        size = max(SMALLEST_SEGMENT, (survey.whole.byte - start.byte) // tasks)
         marks = sorted(survey.marks.values())
         cuts = [start]
         for mark in marks:
             if mark.byte - cuts[-1].byte >= size and survey.whole.byte - mark.byte >= size // 2:
                 cuts.append(mark)
         cuts = sorted({*cuts, survey.whole, survey.end})
-        # A log's first stretch also keeps the marks of any lines that it shares with a relative.
+        # A log's first segment also keeps the marks of any lines that it shares with a relative.
         after = {start: START} if start.lines == log.first_offset else {}
         return [
-            Stretch(
+            FileSegment(
                 site=self._site,
                 source=log.source,
                 head=log.head,
@@ -172,18 +172,18 @@ class Ledger:
         ]
 
 
-def share_out(stretches: Iterable[Stretch], tasks: int) -> list[list[list[Stretch]]]:
-    """For each task its runs. A run is stretches of one file, which are read in one pass."""
-    runs: list[list[Stretch]] = []
+def share_out(segments: Iterable[FileSegment], tasks: int) -> list[list[list[FileSegment]]]:
+    """For each task its runs. A run is segments of one file, which are read in one pass."""
+    runs: list[list[FileSegment]] = []
     sizes: list[int] = []
-    for stretch in sorted(stretches, key=lambda stretch: (stretch.site, stretch.uri, stretch.member, stretch.start)):
-        same_file = bool(runs) and (runs[-1][0].site, runs[-1][0].uri) == (stretch.site, stretch.uri)
-        if not same_file or (sizes[-1] >= SMALLEST_STRETCH // 2 and not stretch.provisional):
+    for segment in sorted(segments, key=lambda segment: (segment.site, segment.uri, segment.member, segment.start)):
+        same_file = bool(runs) and (runs[-1][0].site, runs[-1][0].uri) == (segment.site, segment.uri)
+        if not same_file or (sizes[-1] >= SMALLEST_SEGMENT // 2 and not segment.provisional):
             runs.append([])
             sizes.append(0)
-        runs[-1].append(stretch)
-        sizes[-1] += stretch.size
-    shares: list[list[list[Stretch]]] = [[] for _ in range(min(tasks, len(runs)))]
+        runs[-1].append(segment)
+        sizes[-1] += segment.size
+    shares: list[list[list[FileSegment]]] = [[] for _ in range(min(tasks, len(runs)))]
     loads = [0] * len(shares)
     for size, run in sorted(zip(sizes, runs, strict=True), key=lambda pair: -pair[0]):
         lightest = loads.index(min(loads))

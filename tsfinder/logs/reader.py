@@ -1,4 +1,4 @@
-"""The second pass over a file: reading the stretches that are new."""
+"""The second pass over a file: reading the segments that are new."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -7,13 +7,13 @@ import xxhash
 
 from tsfinder.errors import UserError
 from tsfinder.logs import containers, lines
-from tsfinder.logs.ledger import Stretch
+from tsfinder.logs.ledger import FileSegment
 from tsfinder.logs.locations import open_file
 from tsfinder.logs.survey import signed
 
 
-def read_run(run: Sequence[Stretch]) -> Iterator[tuple[Stretch, int, bytes]]:
-    """Blocks of the stretches of one file, each with the offset of its first line.
+def read_run(run: Sequence[FileSegment]) -> Iterator[tuple[FileSegment, int, bytes]]:
+    """Blocks of the segments of one file, each with the offset of its first line.
 
     The file may have grown since its survey. Any other change is an error, so that nothing is misattributed.
     """
@@ -31,23 +31,23 @@ def read_run(run: Sequence[Stretch]) -> Iterator[tuple[Stretch, int, bytes]]:
         raise UserError(f"{uri} changed during ingest, as when it is rotated. Nothing was added; run it again.")
 
 
-def _read_member(blocks: Iterator[bytes], waiting: deque[Stretch]) -> Iterator[tuple[Stretch, int, bytes]]:
-    """Takes each stretch off `waiting` once its content has proved to be the surveyed one."""
+def _read_member(blocks: Iterator[bytes], waiting: deque[FileSegment]) -> Iterator[tuple[FileSegment, int, bytes]]:
+    """Takes each segment off `waiting` once its content has proved to be the surveyed one."""
     member, offset = waiting[0].member, waiting[0].start.lines
     running, position = xxhash.xxh3_64(), 0
     for block in blocks:
         while block:
-            stretch = waiting[0]
-            inside = position >= stretch.start.byte
-            length = (stretch.end.byte if inside else stretch.start.byte) - position
+            segment = waiting[0]
+            inside = position >= segment.start.byte
+            length = (segment.end.byte if inside else segment.start.byte) - position
             piece, block = block[:length], block[length:]
             running.update(piece)
             position += len(piece)
             if inside:
-                yield stretch, offset, piece
+                yield segment, offset, piece
                 offset += piece.count(b"\n")
-            if position == stretch.end.byte:
-                if signed(running.intdigest()) != stretch.end.digest:
+            if position == segment.end.byte:
+                if signed(running.intdigest()) != segment.end.digest:
                     return
                 waiting.popleft()
                 if not waiting or waiting[0].member != member:

@@ -11,11 +11,11 @@ import xxhash
 
 from tsfinder.config import Ingest
 from tsfinder.logs import containers, lines
+from tsfinder.logs.diagnose import why_not_a_log
 from tsfinder.logs.formats.base import Format
 from tsfinder.logs.formats.detect import detect
 from tsfinder.logs.locations import LogFile, open_file
 from tsfinder.logs.parser import parse
-from tsfinder.logs.strangers import why_not_a_log
 
 OPENING_LINES = 32
 """Each of these has a mark, and then eight in every doubling."""
@@ -145,7 +145,7 @@ def _sample(text: bytes) -> bytes:
 
 
 def _layouts(block: bytes, first_offset: int) -> Iterator[tuple[int, str]]:
-    """W3C `#Fields` lines with their offsets, so that a later stretch can be read on its own."""
+    """W3C `#Fields` lines with their offsets, so that a later segment can be read on its own."""
     position, offset = 0, first_offset
     while (found := block.find(_FIELDS_DIRECTIVE, position)) >= 0:
         start = block.rfind(b"\n", position, found) + 1 or position

@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import PackedSequence
 from tsfinder import config
 from tsfinder.columns import Bools, Floats, Ints
 from tsfinder.model.adam import Adam
-from tsfinder.model.disguises import Disguises
+from tsfinder.model.augmentation import Augmentation
 from tsfinder.model.inputs import STEP_VECTORS, Inputs, features_for, step_width
 from tsfinder.model.network import Batch, Detector
 from tsfinder.model.stored import Weights
@@ -53,7 +53,7 @@ class Learner:
         self._gaps = torch.as_tensor(inputs.gaps[:, None], device=device)
         self._steps = torch.as_tensor(inputs.steps, device=device)
         self._step_vectors = torch.tensor(STEP_VECTORS[:, : step_width(settings.profile) - 1], device=device)
-        self._disguises, self._forging = Disguises(settings, device), forging
+        self._augmentation, self._forging = Augmentation(settings, device), forging
 
     @property
     def weights(self) -> Weights:
@@ -74,7 +74,7 @@ class Learner:
         for rows in epochs:
             # Equal batches, so that none is a single session, which batch norm cannot take.
             batches = min(-(-len(rows) // batch_size), len(rows) // 2)
-            for _, chosen, batch in self._batches(np.array_split(random.permutation(rows), batches), disguise=True):
+            for _, chosen, batch in self._batches(np.array_split(random.permutation(rows), batches), augment=True):
                 loss = nn.functional.cross_entropy(self._network(batch), labels[chosen])
                 optimizer.descend(loss)
                 total += loss.detach() * len(chosen)
@@ -87,7 +87,7 @@ class Learner:
         self._network.eval()
         odds = np.zeros(len(self._inputs.lengths))
         groups = [rows[start : start + _SCORING_BATCH] for start in range(0, len(rows), _SCORING_BATCH)]
-        for ordered, _, batch in self._batches(groups, disguise=False):
+        for ordered, _, batch in self._batches(groups, augment=False):
             logits = self._network(batch)
             odds[ordered] = (logits[:, 1] - logits[:, 0]).cpu().numpy()
         return odds[rows]
@@ -96,7 +96,7 @@ class Learner:
         """How far each input of the head moves a row's log-odds from the mean of the `others`: integrated gradients."""
         self._network.eval()
         with torch.no_grad():
-            halves = [self._network.halves(b) for _, _, b in self._batches([np.array([row]), others], disguise=False)]
+            halves = [self._network.halves(b) for _, _, b in self._batches([np.array([row]), others], augment=False)]
         own, baselines = (torch.cat(each, dim=1) for each in halves)
         way = torch.linspace(0.5 / _PATH_POINTS, 1 - 0.5 / _PATH_POINTS, _PATH_POINTS, device=self._device)
         points = (baselines + way[:, None, None] * (own - baselines)).requires_grad_()
@@ -111,10 +111,10 @@ class Learner:
         norms = [module for module in self._network.modules() if isinstance(module, nn.BatchNorm1d)]
         for norm in norms:
             norm.train().momentum = 1.0
-        for _, _, batch in self._batches([rows] if norms else [], disguise=True):
+        for _, _, batch in self._batches([rows] if norms else [], augment=True):
             self._network(batch)
 
-    def _batches(self, groups: list[Ints], disguise: bool) -> Iterator[tuple[Ints, torch.Tensor, Batch]]:
+    def _batches(self, groups: list[Ints], augment: bool) -> Iterator[tuple[Ints, torch.Tensor, Batch]]:
         """Each group's rows in batch order, here and on the device, and its batch.
 
         All indices travel to the device in one copy, so that no step waits for one.
@@ -127,11 +127,11 @@ class Learner:
         for ordered, _, _, batch_sizes in layouts:
             chosen, step, session = next(indices), next(indices), next(indices)
             features, traits = self._features[chosen], self._steps[step]
-            if disguise and self._forging:
-                features = self._disguises.arriving_otherwise(features)
-                features, traits = self._disguises.following_links(features, traits, session)
-            if disguise:
-                features = self._disguises.hiding_fields(features)
+            if augment and self._forging:
+                features = self._augmentation.arriving_otherwise(features)
+                features, traits = self._augmentation.following_links(features, traits, session)
+            if augment:
+                features = self._augmentation.hiding_fields(features)
             steps = torch.cat([self._gaps[step], self._step_vectors[traits]], dim=1)
             yield (
                 ordered,

@@ -12,12 +12,12 @@ from scipy.signal import lfilter
 
 from tsfinder.columns import Bools, Ints, distinct_rows, flags, holds
 from tsfinder.labels.label import HUMAN
-from tsfinder.model.verdicts import DECLARED
 from tsfinder.prefetch.caches import Request, policies
 from tsfinder.prefetch.elman import probabilities
 from tsfinder.prefetch.predictor import TypeModel
 from tsfinder.prefetch.samples import type_numbers, windows_of
 from tsfinder.resources import ROBOTS_TXT, TYPES
+from tsfinder.verdicts.decision import DECLARED
 
 COLUMNS = ("source", "offset", "method", "host", "path", "query", "status", "bytes")
 OF_VERDICT = ("verdict", "basis")

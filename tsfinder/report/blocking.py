@@ -18,7 +18,7 @@ from tsfinder.labels.identity import IMPOSTOR, VERIFIED, Ranges
 from tsfinder.labels.label import CAMPAIGN, CRAWLER, HUMAN, OVERRIDE
 from tsfinder.logs.addresses import Network, as_ip, within
 from tsfinder.logs.advice import PRIVATE
-from tsfinder.model.verdicts import BEHAVIOUR, DECLARED, UNCERTAIN
+from tsfinder.verdicts.decision import BEHAVIOUR, DECLARED, UNCERTAIN
 
 COLUMNS = (
     *("date", "client_ip", "user_agent", "requests", "verdict", "basis", "identity"),

@@ -5,9 +5,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from tsfinder.model.reasons import Reason
 from tsfinder.sessions import trees
 from tsfinder.sessions.splitting import split_sessions
+from tsfinder.verdicts.reasons import Reason
 
 SHOWN_REQUESTS = 40
 """The first so many of a session."""

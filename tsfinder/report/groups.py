@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from tsfinder.columns import Bools, Ints, holds
 from tsfinder.labels.identity import IMPOSTOR
 from tsfinder.labels.label import CAMPAIGN, HUMAN
-from tsfinder.model.verdicts import DECLARED, UNCERTAIN
+from tsfinder.verdicts.decision import DECLARED, UNCERTAIN
 
 TITLES = {
     CAMPAIGN: "Campaigns",

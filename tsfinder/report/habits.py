@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from tsfinder.columns import Ints, distinct
+from tsfinder.features.session import local_seconds
 from tsfinder.labels.label import HUMAN
 from tsfinder.report import groups
-from tsfinder.sessions.features import local_seconds
 
 COLUMNS = ("path", "bytes", "utc_offset")
 

@@ -7,7 +7,7 @@ from datetime import date
 from typing import Any
 
 from tsfinder.labels.label import CAMPAIGN, CRAWLER
-from tsfinder.model.verdicts import BEHAVIOUR
+from tsfinder.verdicts.decision import BEHAVIOUR
 
 GROUPS = {"known": "Known crawlers", "undeclared": "Crawlers by behaviour", "human": "Human", "uncertain": "Uncertain"}
 """Known crawlers are those that a list, /robots.txt or the user's own labels name."""

@@ -11,9 +11,7 @@ import pyarrow.compute as pc
 from tsfinder.columns import decoded, flags, holds
 from tsfinder.config import Settings
 from tsfinder.feature_set import FEATURE_NAMES
-from tsfinder.model.reasons import Reason, deciding_rule, score_reasons
 from tsfinder.model.stored import Model
-from tsfinder.model.verdicts import BEHAVIOUR
 from tsfinder.report.cases import SHOWN_REQUESTS, Case, Step, steps_of
 from tsfinder.report.overview import Row
 from tsfinder.schemas import FEATURES, REQUESTS
@@ -23,6 +21,8 @@ from tsfinder.sessions.windows import DAY, Window, Windows, merged, whole_days
 from tsfinder.spark.parts import site_of
 from tsfinder.spark.predicates import during, starting
 from tsfinder.spark.tables import Tables
+from tsfinder.verdicts.decision import BEHAVIOUR
+from tsfinder.verdicts.reasons import Reason, deciding_rule, score_reasons
 
 _REQUEST_COLUMNS = (*hosts.COLUMNS, "source", "offset", "client_ip", "user_agent", "method", "query", "host")
 _ORDER = [(name, "ascending") for name in ("ts", "source", "offset")]

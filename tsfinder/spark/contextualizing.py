@@ -8,11 +8,11 @@ import pyarrow.compute as pc
 
 from tsfinder.columns import Ints
 from tsfinder.config import Settings
+from tsfinder.features.history import Demand
+from tsfinder.features.lookback import Lookback
 from tsfinder.labels.evidence import has_unlisted_agent
 from tsfinder.labels.finishing import with_context
 from tsfinder.schemas import SESSIONS
-from tsfinder.sessions.history import Demand
-from tsfinder.sessions.lookback import Lookback
 from tsfinder.sessions.windows import Windows
 from tsfinder.spark.parts import Buckets, Parts, has_rows, shuffled, site_of, summaries_by_site
 from tsfinder.spark.predicates import Period, starting

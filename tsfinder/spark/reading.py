@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyspark import AccumulatorParam, SparkContext
 
 from tsfinder.config import Ingest
-from tsfinder.logs.ledger import Stretch, share_out
+from tsfinder.logs.ledger import FileSegment, share_out
 from tsfinder.logs.locations import LogFile
 from tsfinder.logs.rows import Outcome, Reading
 from tsfinder.logs.survey import Skipped, Survey, survey_file
@@ -49,29 +49,29 @@ def survey(
 
 
 def requests(
-    context: SparkContext, stretches: Sequence[Stretch], readings: Mapping[str, Reading]
+    context: SparkContext, segments: Sequence[FileSegment], readings: Mapping[str, Reading]
 ) -> tuple[Parts, Callable[[], Outcomes]]:
-    """The rows, and a function that gives each stretch's outcome once they have been written."""
+    """The rows, and a function that gives each segment's outcome once they have been written."""
     outcomes = context.accumulator({}, _Latest())
-    rows = _read(context, stretches, lambda run: readings[run[0].site].requests(run, outcomes.add))
+    rows = _read(context, segments, lambda run: readings[run[0].site].requests(run, outcomes.add))
     return rows, lambda: outcomes.value
 
 
 def rejects(
     context: SparkContext,
-    stretches: Sequence[Stretch],
+    segments: Sequence[FileSegment],
     readings: Mapping[str, Reading],
     outcomes: Outcomes,
     newest: Mapping[str, date],
 ) -> Parts:
     blocks = {key: outcome.rejected_blocks for key, outcome in outcomes.items()}
-    troubled = [stretch for stretch in stretches if blocks[stretch.key]]
+    troubled = [segment for segment in segments if blocks[segment.key]]
     return _read(context, troubled, lambda run: readings[run[0].site].rejects(run, blocks, newest.get(run[0].site)))
 
 
 def _read(
-    context: SparkContext, stretches: Sequence[Stretch], read: Callable[[list[Stretch]], Iterable[pa.Table]]
+    context: SparkContext, segments: Sequence[FileSegment], read: Callable[[list[FileSegment]], Iterable[pa.Table]]
 ) -> Parts:
-    tasks = task_count(sum(stretch.size for stretch in stretches), _BYTES_PER_TASK, context.defaultParallelism)
-    shares = share_out(stretches, tasks)
+    tasks = task_count(sum(segment.size for segment in segments), _BYTES_PER_TASK, context.defaultParallelism)
+    shares = share_out(segments, tasks)
     return context.parallelize(shares, len(shares) or 1).flatMap(iter).flatMap(read).filter(has_rows)

@@ -12,7 +12,6 @@ from tsfinder.columns import holds
 from tsfinder.config import Settings
 from tsfinder.federated.dataset import Split
 from tsfinder.labels.label import CRAWLER
-from tsfinder.model.verdicts import DECLARED
 from tsfinder.prefetch import popularity, replay, samples
 from tsfinder.prefetch.predictor import Resource, TypeModel
 from tsfinder.schemas import REQUESTS
@@ -22,6 +21,7 @@ from tsfinder.spark.parts import Buckets, Parts, by_start, has_rows, shuffled, s
 from tsfinder.spark.predicates import during
 from tsfinder.spark.tables import Tables
 from tsfinder.spark.timelines import timelines
+from tsfinder.verdicts.decision import DECLARED
 
 TRAINING_SHARE = 0.7
 

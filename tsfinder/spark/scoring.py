@@ -5,11 +5,11 @@ import pyarrow as pa
 from tsfinder.columns import decoded
 from tsfinder.feature_set import FEATURE_NAMES
 from tsfinder.labels.corrections import Corrections
-from tsfinder.model.verdicts import FINDINGS, SESSION_COLUMNS, Judge
 from tsfinder.schemas import FEATURES, SESSIONS
 from tsfinder.spark.parts import Buckets, Parts, by_start, matching, paired
 from tsfinder.spark.predicates import Period
 from tsfinder.spark.tables import Tables
+from tsfinder.verdicts.decision import FINDINGS, SESSION_COLUMNS, Judge
 
 _KEY = ("site", "session_id", "start")
 

@@ -14,12 +14,12 @@ import pyarrow.compute as pc
 from tsfinder.columns import Floats, Ints, decoded, flags, map_distinct
 from tsfinder.config import Settings
 from tsfinder.feature_set import FEATURE_NAMES
+from tsfinder.features.traces import hashed
 from tsfinder.report import groups, habits
 from tsfinder.report.drift import moments
 from tsfinder.report.habits import Habits
 from tsfinder.report.overview import Overview, Row, latest, latest_people
 from tsfinder.schemas import FEATURES, REJECTS, VERDICTS
-from tsfinder.sessions.traces import hashed
 from tsfinder.sessions.windows import Windows
 from tsfinder.spark.judged import judged_requests
 from tsfinder.spark.parts import Buckets, Parts, shuffled, site_of, summaries_by_site

@@ -38,4 +38,6 @@ def _describe(site: SiteProgress, sources: list[dict[str, Any]]) -> None:
     with_referrers = sum(row["requests"] for row in sources if "referrer" in row["fields"])
     site.days = {day for row in sources for day in row["days"]} or site.days
     site.raw_bytes = sum(row["end_byte"] - row["start_byte"] for row in sources)
-    site.half_blind = with_referrers < requests / 2 or sum(row["assets"] for row in sources) < FEW_ASSETS * requests
+    site.lacks_referrers_or_assets = (
+        with_referrers < requests / 2 or sum(row["assets"] for row in sources) < FEW_ASSETS * requests
+    )

@@ -17,7 +17,7 @@ from tsfinder.report.blocking import Listing, Policy
 from tsfinder.report.exports import REQUEST_COLUMNS, SESSION_COLUMNS, write_rows
 from tsfinder.schemas import REQUESTS, VERDICTS
 from tsfinder.sessions.windows import ALL_TIME, Windows
-from tsfinder.spark import listing
+from tsfinder.spark import blocklists
 from tsfinder.spark.judged import in_order, judged_requests
 from tsfinder.spark.parts import has_rows
 from tsfinder.spark.predicates import Period, during
@@ -64,7 +64,7 @@ def export_list(
         if (datetime.now(UTC).date() - day).days > settings.blocking.days:
             log.warning("%s's logs end on %s, so its addresses may have changed hands since.", name, day)
     policy = Policy.of(last_days, wanted, settings, Ranges(workspace.ranges_folder), _calibrated(workspace, progress))
-    found = (listing.agents if kind == "robots" else listing.addresses)(workspace.tables, policy)
+    found = (blocklists.agents if kind == "robots" else blocklists.addresses)(workspace.tables, policy)
     with replacing(file) as draft:
         draft.write_text("".join(f"{line}\n" for line in FORMATS[kind](found.entries, settings.blocking.days)))
     return found

@@ -4,10 +4,10 @@ import logging
 from datetime import timedelta
 
 from tsfinder.config import digest
+from tsfinder.features.table import feature_hash
 from tsfinder.labels.finishing import feature_rows
 from tsfinder.labels.labeller import Labeller
 from tsfinder.schemas import FEATURES, SESSIONS
-from tsfinder.sessions.table import feature_hash
 from tsfinder.sessions.windows import ALL_TIME, affected_by
 from tsfinder.spark.contextualizing import add_context
 from tsfinder.spark.parts import kept

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 from tsfinder.config import Settings, digest
 from tsfinder.errors import UserError
+from tsfinder.features.table import feature_hash
 from tsfinder.federated.client import detector_step
 from tsfinder.federated.dataset import Client
 from tsfinder.federated.privacy import epsilon
+from tsfinder.federated.remote.hub import Sites
+from tsfinder.federated.remote.keys import HubKeys
+from tsfinder.federated.remote.link import Link, serving
+from tsfinder.federated.remote.messages import Plan
 from tsfinder.federated.rounds import run_rounds
-from tsfinder.federated.state import Snapshot, Standing, State
-from tsfinder.federation.hub import Sites
-from tsfinder.federation.keys import HubKeys
-from tsfinder.federation.link import Link, serving
-from tsfinder.federation.messages import Plan
+from tsfinder.federated.state import Snapshot, State, TrainingProgress
 from tsfinder.model.stored import Card, Model
-from tsfinder.sessions.table import feature_hash
 from tsfinder.stages.modelling import current_champion, follow_round, report_privacy, same_network
 from tsfinder.stages.workspace import Workspace
 from tsfinder.tracking.registry import Registry
@@ -30,7 +30,7 @@ _CHECKPOINT = "checkpoint.safetensors"
 @dataclass(frozen=True)
 class Federated:
     version: int
-    standing: Standing
+    progress: TrainingProgress
     receivers: list[str]
     absent: list[str]
 
@@ -47,11 +47,11 @@ def run_hub(workspace: Workspace, host: str, port: int) -> Federated:
     state = State.interrupted(file, job)
     with (
         serving(keys, host, port) as link,
-        recording(workspace.store, "federation", "federation", state.standing.run_id if state else None) as run,
+        recording(workspace.store, "federation", "federation", state.progress.run_id if state else None) as run,
     ):
         run.log_settings(settings, ("sessions", "model", "federated", "privacy"))
-        if not state or state.standing.run_id != run.id:
-            state = _first_state(Standing(job=job, run_id=run.id), workspace, definitions)
+        if not state or state.progress.run_id != run.id:
+            state = _first_state(TrainingProgress(job=job, run_id=run.id), workspace, definitions)
             state.save(file)
         sites = Sites(link, Plan.of(settings, digest(run.id)), definitions, settings.federation)
         log.info("Listening on %s port %d for %s", host, port, ", ".join(keys.enrolled()))
@@ -60,20 +60,20 @@ def run_hub(workspace: Workspace, host: str, port: int) -> Federated:
         except UserError:
             sites.dismiss()
             raise
-        report_privacy(run, settings.privacy, state.standing.round)
+        report_privacy(run, settings.privacy, state.progress.round)
 
         registry = Registry(workspace.store)
         card = Card(network=settings.model, feature_hash=definitions, seen_until={})
         version = registry.register(Model(card, state.best.shared, {}), run.id, job)
         registry.decide(version, True, "it is the federation's latest")
-        receivers = sites.finish(state.standing.best_round, state.best.shared)
+        receivers = sites.finish(state.progress.best_round, state.best.shared)
         if not receivers:
             raise UserError(f"No site took global model version {version}. Run it again to deliver it.")
     file.unlink()
-    return Federated(version, state.standing, receivers, sorted(keys.enrolled().keys() - receivers))
+    return Federated(version, state.progress, receivers, sorted(keys.enrolled().keys() - receivers))
 
 
-def _first_state(standing: Standing, workspace: Workspace, definitions: str) -> State:
+def _first_state(progress: TrainingProgress, workspace: Workspace, definitions: str) -> State:
     settings = workspace.settings
     if base := same_network(current_champion(Registry(workspace.store), definitions), settings):
         start = Snapshot(base.shared)
@@ -81,7 +81,7 @@ def _first_state(standing: Standing, workspace: Workspace, definitions: str) -> 
         from tsfinder.model.fitting import initial_weights
 
         start = Snapshot(initial_weights(settings.model, settings.federated.seed))
-    return State(standing, start, start)
+    return State(progress, start, start)
 
 
 def _rounds(workspace: Workspace, settings: Settings, run: Run, link: Link, sites: Sites, state: State) -> State:
@@ -97,14 +97,14 @@ def _rounds(workspace: Workspace, settings: Settings, run: Run, link: Link, site
         missing = ", ".join(client.name for client in members if client.name not in sites.trainers)
         cause = f"{missing} did not join" if missing else "all were refused, or have too few labels"
         raise UserError(f"Too few sites can train for federated.quorum: {cause}. Run it again when they are ready.")
-    resumed, sent_before = state.standing.round, state.standing.bytes_exchanged
+    resumed, sent_before = state.progress.round, state.progress.bytes_exchanged
     log.info("Training %s%s", ", ".join(sorted(sites.trainers)), f", resuming after round {resumed}" * bool(resumed))
     sites.round, warned = resumed + 1, False
     for done in run_rounds(sites, members, detector_step(settings), settings, state):
         # The hub keeps no site's weights.
         latest, best = (Snapshot(own.shared) for own in (done.state.latest, done.state.best))
-        state = State(done.state.standing, latest, best)
-        state.standing.bytes_exchanged = sent_before + link.bytes_exchanged
+        state = State(done.state.progress, latest, best)
+        state.progress.bytes_exchanged = sent_before + link.bytes_exchanged
         if len(done.updates) == 1 and not warned and (warned := len(keys.enrolled()) > 1):
             log.warning(
                 "Only %s trained, so whoever gets the global weights gets its own.", next(iter(done.updates)).name

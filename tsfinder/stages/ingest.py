@@ -45,7 +45,7 @@ def ingest(workspace: Workspace, files: Mapping[str, Sequence[LogFile]]) -> dict
     sources = workspace.tables.rows(SOURCES)
     log.info("Reading %s", counted(sum(map(len, files.values())), "file"))
     results = _plan(workspace, files, sources)
-    if any(result.plan.stretches for result in results.values()):
+    if any(result.plan.segments for result in results.values()):
         _write(workspace, progress, sources, results)
     elif not sources:
         raise UserError(advice.nothing_readable([each for result in results.values() for each in result.skipped]))
@@ -77,7 +77,7 @@ def _write(
     workspace: Workspace, progress: Progress, sources: list[dict[str, Any]], results: dict[str, Ingested]
 ) -> None:
     tables = workspace.tables
-    stretches = [stretch for result in results.values() for stretch in result.plan.stretches]
+    segments = [segment for result in results.values() for segment in result.plan.segments]
     replaced = [(site, *each) for site, result in results.items() for each in result.plan.replaced]
     batch = OpenBatch(number=1 + max((row["batch"] for row in sources), default=0), replaced=replaced)
     sites = {site: progress.sites.setdefault(site, SiteProgress()) for site in results}
@@ -88,17 +88,17 @@ def _write(
     progress.open_batch = batch
     workspace.progress.save(progress)
 
-    requests, get_outcomes = reading.requests(tables.context, stretches, readings)
+    requests, get_outcomes = reading.requests(tables.context, segments, readings)
     tables.write(REQUESTS, requests)
     outcomes = get_outcomes()
-    new = [readings[stretch.site].source_row(stretch, outcomes[stretch.key].tally) for stretch in stretches]
-    for stretch in stretches:
-        results[stretch.site].files[stretch.name] += outcomes[stretch.key].tally
-        results[stretch.site].total += outcomes[stretch.key].tally
+    new = [readings[segment.site].source_row(segment, outcomes[segment.key].tally) for segment in segments]
+    for segment in segments:
+        results[segment.site].files[segment.name] += outcomes[segment.key].tally
+        results[segment.site].total += outcomes[segment.key].tally
     if any(row["rejects"] for row in new) or tables.version(REJECTS) is None:
         days = {site: own.days | results[site].total.days for site, own in sites.items()}
         newest = {site: recent_days(own, 1, None)[1] for site, own in days.items() if own}
-        tables.write(REJECTS, reading.rejects(tables.context, stretches, readings, outcomes, newest))
+        tables.write(REJECTS, reading.rejects(tables.context, segments, readings, outcomes, newest))
 
     if tables.version(CORRECTIONS) is None:
         tables.write_rows(CORRECTIONS, [])

@@ -13,12 +13,12 @@ from tsfinder.config import Settings
 from tsfinder.errors import UserError
 from tsfinder.federated.client import Answer, Count, Failure, Fetch, Task
 from tsfinder.federated.dataset import Client, Dataset, Split
-from tsfinder.federated.state import Snapshot, Standing, State
-from tsfinder.federation import messages
-from tsfinder.federation.keys import SiteKeys
-from tsfinder.federation.node import take_part
-from tsfinder.federation.record import Record, described
-from tsfinder.federation.site import Site
+from tsfinder.federated.remote import messages
+from tsfinder.federated.remote.keys import SiteKeys
+from tsfinder.federated.remote.node import take_part
+from tsfinder.federated.remote.record import Record, described
+from tsfinder.federated.remote.site import Site
+from tsfinder.federated.state import Snapshot, State, TrainingProgress
 from tsfinder.model.stored import Weights
 from tsfinder.spark.clients import detector_clients
 from tsfinder.spark.labelled import labelled_rows
@@ -121,5 +121,5 @@ def _adopt(workspace: Workspace, own: _Own, settings: Settings, weights: Snapsho
     champion = current_champion(Registry(workspace.store), own.progress.feature_hash)
     with recording(workspace.store, "join", "from the federation") as run:
         run.log_settings(settings)
-        state = State(Standing(job=run.id), weights, weights)
+        state = State(TrainingProgress(job=run.id), weights, weights)
         return conclude(workspace, run, own, members, splits, state, champion, own.progress, settings)

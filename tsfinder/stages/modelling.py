@@ -8,7 +8,6 @@ from datetime import date
 
 from tsfinder.config import Privacy, Settings
 from tsfinder.federated.assessment import assess, compare
-from tsfinder.federated.calibration import ENOUGH_PEOPLE, calibrate
 from tsfinder.federated.client import Clients
 from tsfinder.federated.dataset import Census, Client, Split
 from tsfinder.federated.privacy import epsilon
@@ -22,6 +21,7 @@ from tsfinder.stages.workspace import Workspace
 from tsfinder.tracking.registry import Registry
 from tsfinder.tracking.runs import Run
 from tsfinder.tracking.training import log_calibration, log_round, log_test
+from tsfinder.verdicts.calibration import ENOUGH_PEOPLE, calibrate
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +79,7 @@ def eligible(census: Mapping[Client, Census], sites: Collection[str], least: int
 
 def follow_round(run: Run, done: Round, settings: Settings, by_client: bool = True) -> None:
     log_round(run, done, by_client)
-    number = done.state.standing.round
+    number = done.state.progress.round
     for client, reason in done.left_out.items():
         log.warning("Round %d left out client %s: %s.", number, client.name, reason)
     validation = mean_metrics(update.personal for update in done.updates.values())
@@ -113,9 +113,9 @@ def conclude(
         site: own.sessions for site, own in assess(clients, members, model, model.card.seen_until, settings).items()
     }
     promote, reason = _promotion(run, clients, members, model, champion, settings)
-    number = registry.register(model, run.id, state.standing.job)
+    number = registry.register(model, run.id, state.progress.job)
     outcome = f"Model version {number} {'is now' if promote else 'is not'} the champion: {reason}."
-    log_test(run, tested, state.standing, sum(site.raw_bytes for site in progress.sites.values()), outcome)
+    log_test(run, tested, state.progress, sum(site.raw_bytes for site in progress.sites.values()), outcome)
     if not promote and champion and champion.card.budget != model.card.budget:
         log.warning(
             "The champion keeps its own thresholds. To use the new budget: tsfinder model rollback --to %d", number

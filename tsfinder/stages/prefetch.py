@@ -15,7 +15,7 @@ from tsfinder.config import Settings
 from tsfinder.errors import UserError
 from tsfinder.federated.dataset import Client
 from tsfinder.federated.rounds import fresh_start, gather, run_rounds, site_weights
-from tsfinder.federated.state import Standing, State
+from tsfinder.federated.state import State, TrainingProgress
 from tsfinder.files import replacing
 from tsfinder.prefetch import tasks
 from tsfinder.prefetch.figures import figures
@@ -111,13 +111,13 @@ def _trained(workspace: Workspace, settings: Settings, windows: Windows, stage: 
             first = tasks.Initialise(settings.prefetch.hidden_size, settings.federated.seed)
             start = fresh_start(clients, members, first, settings.federated)
             state, step = (
-                State(Standing(), start, start),
+                State(TrainingProgress(), start, start),
                 partial(tasks.Train, settings.prefetch, settings.training.device),
             )
             for done in run_rounds(clients, members, step, settings, state):
                 log_round(run, done)
                 state = done.state
-            report_privacy(run, settings.privacy, state.standing.round)
+            report_privacy(run, settings.privacy, state.progress.round)
             personal = site_weights(state.best, members, 0)
             model = TypeModel(dict(settings.sessions.all_extensions), state.best.shared, personal)
             yield _Trained(run, model, clients, members, transitions)

@@ -7,7 +7,7 @@ repeats work that is safe to repeat.
 import json
 from datetime import date
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from pyspark import SparkContext
 
 from tsfinder.config import Settings
@@ -23,8 +23,7 @@ class SiteProgress(BaseModel):
     days: set[date] = set()
     """UTC days that have had requests."""
     raw_bytes: int = 0
-    half_blind: bool = False
-    """Its logs show no referrers, or no assets."""
+    lacks_referrers_or_assets: bool = Field(default=False, alias="half_blind")
     proxy_sign: str | None = None
     """Why its clients looked like a proxy, in the last ingest that had enough lines to tell."""
     changed_days: set[date] = set()
@@ -119,6 +118,6 @@ class ProgressFile:
     def save(self, progress: Progress) -> None:
         older = self._folder.names(".json")
         number = int(older[-1].removesuffix(".json")) + 1 if older else 1
-        self._folder.add(f"{number:012}.json", progress.model_dump_json().encode())
+        self._folder.add(f"{number:012}.json", progress.model_dump_json(by_alias=True).encode())
         for name in older:
             self._folder.remove(name)

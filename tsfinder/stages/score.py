@@ -8,7 +8,6 @@ from tsfinder.config import digest
 from tsfinder.errors import UserError
 from tsfinder.labels.corrections import Corrections
 from tsfinder.labels.identity import Ranges
-from tsfinder.model.verdicts import Judge
 from tsfinder.report.drift import feature_drift, verdict_drift
 from tsfinder.report.traffic import Traffic, traffic_by_site
 from tsfinder.schemas import CORRECTIONS, VERDICTS
@@ -20,6 +19,7 @@ from tsfinder.stages.progress import Basis, Progress
 from tsfinder.stages.workspace import Workspace
 from tsfinder.tracking.registry import Registry
 from tsfinder.tracking.runs import recording
+from tsfinder.verdicts.decision import Judge
 
 log = logging.getLogger(__name__)
 
@@ -69,8 +69,8 @@ def score(workspace: Workspace, as_of: date | None, everything: bool = False) ->
     if windows:
         log.info("Scoring sessions")
         due = Period(windows)
-        half_blind = [name for name, site in progress.sites.items() if site.half_blind]
-        judge = Judge(model, version, half_blind, settings.verdicts, ranges if ranges.contents else None)
+        lacks_referrers_or_assets = [name for name, site in progress.sites.items() if site.lacks_referrers_or_assets]
+        judge = Judge(model, version, lacks_referrers_or_assets, settings.verdicts, ranges if ranges.contents else None)
         tables.write(VERDICTS, scoring.verdicts(tables, due, judge, Corrections(tables.rows(CORRECTIONS))), due)
     scored = Scored(version, traffic_by_site(summaries.daily_verdicts(tables)))
     if windows:

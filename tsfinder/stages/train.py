@@ -9,7 +9,7 @@ from tsfinder.federated.client import Count, Initialise, detector_step
 from tsfinder.federated.dataset import Client
 from tsfinder.federated.privacy import epsilon
 from tsfinder.federated.rounds import fresh_start, run_rounds
-from tsfinder.federated.state import Snapshot, Standing, State
+from tsfinder.federated.state import Snapshot, State, TrainingProgress
 from tsfinder.model.stored import Model
 from tsfinder.schemas import FEATURES, SESSIONS
 from tsfinder.spark.clients import SparkClients, detector_clients
@@ -46,7 +46,7 @@ def train(workspace: Workspace, as_of: date | None) -> Trained:
 
     checkpoint = State.interrupted(workspace.checkpoint_file, job)
     epsilon(settings.privacy, 1)  # a missing accountant shows before anyone trains
-    resume = checkpoint.standing.run_id if checkpoint else None
+    resume = checkpoint.progress.run_id if checkpoint else None
     champion = modelling.current_champion(registry, progress.feature_hash, resume)
     rows, splits = labelled_rows(tables, modelling.training_windows(progress, champion, settings, as_of), settings)
     from_evidence = settings.model.profile == "default"
@@ -68,27 +68,29 @@ def train(workspace: Workspace, as_of: date | None) -> Trained:
             for table in (FEATURES, SESSIONS):
                 run.log_table_read(table.name, tables.uri(table), tables.version(table))
             if not checkpoint or run.id != resume:
-                checkpoint = _first_state(Standing(job=job, run_id=run.id), clients, members, champion, settings)
+                checkpoint = _first_state(
+                    TrainingProgress(job=job, run_id=run.id), clients, members, champion, settings
+                )
                 checkpoint.save(workspace.checkpoint_file)
             state = _run_rounds(workspace, run, clients, members, checkpoint)
-            modelling.report_privacy(run, settings.privacy, state.standing.round)
+            modelling.report_privacy(run, settings.privacy, state.progress.round)
             trained = modelling.conclude(workspace, run, clients, members, splits, state, champion, progress, settings)
     workspace.checkpoint_file.unlink()
     return trained
 
 
 def _first_state(
-    standing: Standing, clients: SparkClients, members: list[Client], champion: Model | None, settings: Settings
+    progress: TrainingProgress, clients: SparkClients, members: list[Client], champion: Model | None, settings: Settings
 ) -> State:
     if base := modelling.same_network(champion, settings):
         start = Snapshot(base.shared, {c.name: base.personal[c.site] for c in members if c.site in base.personal})
     else:
         start = fresh_start(clients, members, Initialise(settings.model, settings.federated.seed), settings.federated)
-    return State(standing, start, start)
+    return State(progress, start, start)
 
 
 def _run_rounds(workspace: Workspace, run: Run, clients: SparkClients, members: list[Client], state: State) -> State:
-    resumed = f", resuming after round {state.standing.round}" if state.standing.round else ""
+    resumed = f", resuming after round {state.progress.round}" if state.progress.round else ""
     log.info("Training %s%s", counted(len(members), "client"), resumed)
     warned = False
     for done in run_rounds(clients, members, detector_step(workspace.settings), workspace.settings, state):

@@ -7,8 +7,8 @@ import pyarrow as pa
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 
 from tsfinder.feature_set import FEATURE_NAMES
+from tsfinder.model.scoring import score_by_site
 from tsfinder.model.stored import Model
-from tsfinder.model.verdicts import score_by_site
 from tsfinder.prefetch.predictor import TypeModel
 from tsfinder.resources import TYPES
 

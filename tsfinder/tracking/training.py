@@ -6,7 +6,7 @@ from statistics import fmean
 from tsfinder import text
 from tsfinder.federated.client import Tested
 from tsfinder.federated.rounds import Round
-from tsfinder.federated.state import Standing
+from tsfinder.federated.state import TrainingProgress
 from tsfinder.model.metrics import ScoreCounts, mean_metrics
 from tsfinder.model.stored import Card
 from tsfinder.tracking import plots
@@ -17,13 +17,13 @@ _COLUMNS = ("precision", "recall", "f1", "auc")
 
 
 def log_round(run: Run, done: Round, by_client: bool = True) -> None:
-    updates, standing = done.updates, done.state.standing
+    updates, progress = done.updates, done.state.progress
     metrics = {
         "round/train_loss": fmean(update.loss for update in updates.values()),
         "round/learning_rate": done.learning_rate,
         "round/clients": len(updates),
         "round/clients_left_out": len(done.left_out),
-        "bytes/exchanged": standing.bytes_exchanged,
+        "bytes/exchanged": progress.bytes_exchanged,
         **_under("validation/personal_", mean_metrics(update.personal for update in updates.values())),
         **_under("validation/global_", mean_metrics(update.shared for update in updates.values())),
     }
@@ -35,25 +35,27 @@ def log_round(run: Run, done: Round, by_client: bool = True) -> None:
         )
         if update.gpu is not None:
             run.tag(f"gpu/{client.name}", f"assigned {update.gpu}, trained on {update.device}")
-    run.log_metrics(metrics, standing.round)
+    run.log_metrics(metrics, progress.round)
     run.tag("devices", ", ".join(sorted({update.device for update in updates.values()})))
     for client, reason in done.left_out.items():
-        run.tag(f"left_out/round_{standing.round}/{client.name}", reason)
+        run.tag(f"left_out/round_{progress.round}/{client.name}", reason)
 
 
-def log_test(run: Run, tested: Mapping[str, ScoreCounts], standing: Standing, raw_bytes: int, outcome: str) -> None:
+def log_test(
+    run: Run, tested: Mapping[str, ScoreCounts], progress: TrainingProgress, raw_bytes: int, outcome: str
+) -> None:
     metrics = {"bytes/raw_logs": float(raw_bytes), **_under("test/site_mean_", mean_metrics(tested.values()))}
     for site, counts in tested.items():
         metrics |= _under(f"test_by_site/{site}/", {"sessions": counts.sessions, **counts.summary()})
-    run.log_metrics(metrics, standing.round)
+    run.log_metrics(metrics, progress.round)
     plots.log_curves(run, tested)
     rows = [_row(site, f"{counts.sessions:,}", counts.summary()) for site, counts in tested.items()]
     rounds = (
-        f"It has the weights of round {standing.best_round} of {standing.round}. The rounds exchanged "
-        f"{text.size(standing.bytes_exchanged)} of weights; the logs hold {text.size(raw_bytes)}."
+        f"It has the weights of round {progress.best_round} of {progress.round}. The rounds exchanged "
+        f"{text.size(progress.bytes_exchanged)} of weights; the logs hold {text.size(raw_bytes)}."
     )
     lines = [
-        f"**{outcome}** {rounds if standing.round else ''}",
+        f"**{outcome}** {rounds if progress.round else ''}",
         "",
         "Agreement with the labels on each site's latest sessions, at a score of 0.5:",
         "",

@@ -30,7 +30,7 @@ _LINKS = ("followed_share", "visitor_followed_share", "single_node_share", "tree
 _COUNT = LOG_SCALES["count"]
 
 
-class Disguises:
+class Augmentation:
     def __init__(self, settings: config.Model, device: str) -> None:
         features = features_for(settings)
         self._arrival = torch.tensor([feature.name in ARRIVAL_FEATURES for feature in features], device=device)

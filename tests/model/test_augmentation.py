@@ -24,7 +24,7 @@ def always(monkeypatch):
     def only(name):
         for each in ("DIRECT_SHARE", "SEARCHED_SHARE", "FOLLOWING_SHARE"):
             monkeypatch.setattr(disguises, each, float(each == name))
-        return disguises.Disguises(Model(), "cpu")
+        return disguises.Augmentation(Model(), "cpu")
 
     return only
 

@@ -10,8 +10,8 @@ from typing import Any
 from flwr.app import Message
 from flwr.supercore.inflatable.inflatable_object import get_all_nested_objects
 
-from tsfinder.federation import messages
-from tsfinder.federation.node import Answer
+from tsfinder.federated.remote import messages
+from tsfinder.federated.remote.node import Answer
 
 
 def described(packed: messages.Packed) -> dict[str, Any]:

@@ -15,7 +15,7 @@ TOLERATED_PEOPLE = 0.005
 """Where a larger share of people look hurried, as when a page calls an API, pace is no evidence."""
 
 
-def hurried(feature: Callable[[str], Floats]) -> Bools:
+def exceeds_page_rate(feature: Callable[[str], Floats]) -> Bools:
     """`feature` gives a column by name."""
     pages = np.round(feature("requests") * feature("page_share") - feature("repeats"))
     return (pages >= LEAST_PAGES) & (pages >= PAGES_A_MINUTE * feature("duration") / 60)

@@ -9,19 +9,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsfinder import config
-from tsfinder.columns import Bools, Floats, distinct, flags, map_distinct
+from tsfinder.columns import Bools, distinct, flags, map_distinct
+from tsfinder.features.pace import exceeds_page_rate
 from tsfinder.labels.identity import Ranges
 from tsfinder.labels.label import AGENT_LISTS, CAMPAIGN, CRAWLER, EVIDENCE, HUMAN, OVERRIDE, ROBOTS_TXT
 from tsfinder.logs.addresses import within
-from tsfinder.model.inputs import Inputs
-from tsfinder.model.pace import hurried
+from tsfinder.model.scoring import score_by_site
 from tsfinder.model.stored import Model, Thresholds
 from tsfinder.schemas import SESSIONS, VERDICTS
 
 UNCERTAIN = "uncertain"
 ALLOWLIST, DECLARED, BEHAVIOUR, NO_BASIS = "allowlist", "declared", "behaviour", "none"
 
-FINDINGS = pa.schema({"score": pa.float64(), "rendered": pa.bool_(), "linked": pa.bool_(), "hurried": pa.bool_()})
+FINDINGS = pa.schema(
+    {"score": pa.float64(), "rendered": pa.bool_(), "linked": pa.bool_(), "exceeds_page_rate": pa.bool_()}
+)
 """What a session's features contribute to its verdict."""
 
 SESSION_COLUMNS = [name for name in SESSIONS.schema.names if name != "trace"]
@@ -38,7 +40,7 @@ people who left no evidence, and would be too quick with those who did."""
 class Judge:
     model: Model | None
     version: int | None
-    half_blind: Collection[str] = ()
+    lacks_referrers_or_assets: Collection[str] = ()
     """Sites whose logs show no referrers or no assets. Under weights learned elsewhere every reader there looks
     like a crawler, so behaviour convicts only once the site has weights of its own."""
     allowed: config.Verdicts = field(default_factory=config.Verdicts)
@@ -52,7 +54,7 @@ class Judge:
         linked &= ~flags(pc.greater_equal(features["visitor_sessions"], HABITUAL_SESSIONS)) | flags(
             pc.greater(features["visitor_assets"], 0)
         )
-        too_fast = hurried(lambda name: np.asarray(features[name]))
+        too_fast = exceeds_page_rate(lambda name: np.asarray(features[name]))
         return pa.table([score, pc.greater(features["visitor_rendered"], 0), linked, too_fast], schema=FINDINGS)
 
     def verdicts(self, sessions: pa.Table, findings: pa.Table) -> pa.Table:
@@ -64,13 +66,13 @@ class Judge:
         if model and model.card.network.profile == "default":
             odds = crawler / np.maximum(1 - crawler, 1e-12) * RENDERING_ODDS
             crawler = np.where(flags(findings["rendered"]), odds / (1 + odds), crawler)
-        unproven = [site for site in self.half_blind if not model or site not in model.personal]
+        unproven = [site for site in self.lacks_referrers_or_assets if not model or site not in model.personal]
 
         def among(column: str, values: Collection[str]) -> Bools:
             return flags(pc.is_in(sessions[column], pa.array(values, pa.string())))
 
         spared = flags(findings["linked"]) | among("label_source", [EVIDENCE]) | among("site", unproven)
-        too_fast = flags(findings["hurried"]) & np.array([own.pace for own in cuts], bool)[codes]
+        too_fast = flags(findings["exceeds_page_rate"]) & np.array([own.pace for own in cuts], bool)[codes]
         overridden = among("label_source", [OVERRIDE])
         rules = [
             (self._allowed(sessions), HUMAN, ALLOWLIST),
@@ -109,15 +111,3 @@ class Judge:
             return pa.nulls(len(sessions), pa.string())
         claims = zip(*sessions.select(["crawler_name", "client_ip", "date"]).to_pydict().values(), strict=True)
         return pa.array(self.ranges.identities(claims), pa.string())
-
-
-def score_by_site(rows: pa.Table, model: Model) -> Floats:
-    """Each row of features under its site's weights."""
-    from tsfinder.model.fitting import scores
-
-    score = np.full(len(rows), np.nan)
-    sites, codes = distinct(rows["site"])
-    for code, site in enumerate(sites):
-        own = rows if len(sites) == 1 else rows.filter(codes == code)
-        score[codes == code] = scores(model.card.network, model.weights_for(site), Inputs.of(own))
-    return score

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsfinder.columns import Bools, Ints
-from tsfinder.sessions.history import day_numbers
+from tsfinder.features.history import day_numbers
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from tsfinder.federated.aggregation import fault_in, personalised
 from tsfinder.federated.client import Update, detector_step
 from tsfinder.federated.dataset import Dataset, Split
 from tsfinder.federated.privacy import clipped
-from tsfinder.federation import messages
-from tsfinder.federation.messages import Hello, Packed, Plan, pack
-from tsfinder.federation.secure import Masker, is_secure
+from tsfinder.federated.remote import messages
+from tsfinder.federated.remote.messages import Hello, Packed, Plan, pack
+from tsfinder.federated.remote.secure import Masker, is_secure
 from tsfinder.model.stored import Weights, load_weights, save_weights
 
 log = logging.getLogger(__name__)

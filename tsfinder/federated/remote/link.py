@@ -25,7 +25,7 @@ from flwr.superlink.grid.inmemory_grid import InMemoryGrid
 from flwr.superlink.main import create_app
 
 from tsfinder.errors import UserError
-from tsfinder.federation.keys import HubKeys
+from tsfinder.federated.remote.keys import HubKeys
 
 _POLL_SECONDS = 0.05
 _HEARTBEAT_SECONDS = 30

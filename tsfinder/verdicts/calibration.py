@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from tsfinder.columns import Floats
+from tsfinder.features.pace import TOLERATED_PEOPLE
 from tsfinder.federated.client import Tested
 from tsfinder.model.metrics import CUTS
-from tsfinder.model.pace import TOLERATED_PEOPLE
 from tsfinder.model.stored import Thresholds
 
 ENOUGH_PEOPLE = 100
@@ -32,7 +32,7 @@ def calibrate(held_out: Mapping[str, Tested], budget: float) -> tuple[Thresholds
     def thresholds(own: Floats, pace: bool) -> Thresholds:
         return Thresholds(crawler=max(_cut(own[0], budget), 0.5), human=min(_cut(own[1], budget), 0.5), pace=pace)
 
-    unhurried = {site: bool(own.hurried_people < TOLERATED_PEOPLE * people[site]) for site, own in held_out.items()}
+    unhurried = {site: bool(own.fast_people < TOLERATED_PEOPLE * people[site]) for site, own in held_out.items()}
     return thresholds(prior, False), {site: thresholds(own + prior, unhurried[site]) for site, own in counts.items()}
 
 

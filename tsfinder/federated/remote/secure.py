@@ -16,8 +16,8 @@ from flwr.server.workflow import SecAggPlusWorkflow
 from flwr.server.workflow.constant import MAIN_CONFIGS_RECORD, MAIN_PARAMS_RECORD, Key
 
 from tsfinder.columns import Floats
-from tsfinder.federation.link import Link
-from tsfinder.federation.messages import Packed
+from tsfinder.federated.remote.link import Link
+from tsfinder.federated.remote.messages import Packed
 
 LARGEST_CHANGE = 256.0
 """Of one weight in one round. A site cuts anything larger before it masks it."""

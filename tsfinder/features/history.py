@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsfinder.columns import Bools, Ints, distinct, factorised, flags
-from tsfinder.sessions.traces import hashed
+from tsfinder.features.traces import hashed
 
 DAYS = 1 << 20
 """More than any day's number, so that a key's rank and a day make one sortable number."""

@@ -2,7 +2,7 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tsfinder.sessions.lookback import Lookback
+from tsfinder.features.lookback import Lookback
 
 SESSIONS = st.lists(st.tuples(st.integers(-3, 3), st.integers(100, 110)), min_size=1, max_size=12)
 

@@ -4,9 +4,9 @@ from tests.clients import SPLIT, dataset
 from tsfinder.config import Settings
 from tsfinder.config_loading import load_settings
 from tsfinder.errors import UserError
-from tsfinder.federation import messages
-from tsfinder.federation.messages import pack
-from tsfinder.federation.site import Site
+from tsfinder.federated.remote import messages
+from tsfinder.federated.remote.messages import pack
+from tsfinder.federated.remote.site import Site
 from tsfinder.model.fitting import initial_weights
 
 USUAL = Settings()

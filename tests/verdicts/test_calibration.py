@@ -6,9 +6,9 @@ import pytest
 from tests.clients import SPLIT, dataset
 from tsfinder.feature_set import FEATURES
 from tsfinder.federated import client
-from tsfinder.federated.calibration import calibrate
 from tsfinder.federated.dataset import MIX, PERSON, STRIPPED
 from tsfinder.model.metrics import ScoreCounts
+from tsfinder.verdicts.calibration import calibrate
 
 
 def held_out(people, centre):
@@ -51,5 +51,5 @@ def test_training_draws_stripped_copies_that_have_no_evidence_left():
 
 
 def test_pace_is_no_evidence_where_people_look_hurried():
-    _, own = calibrate({"plain": held_out(500, 0), "app": replace(held_out(500, 0), hurried_people=50)}, budget=0.025)
+    _, own = calibrate({"plain": held_out(500, 0), "app": replace(held_out(500, 0), fast_people=50)}, budget=0.025)
     assert (own["plain"].pace, own["app"].pace) == (True, False)

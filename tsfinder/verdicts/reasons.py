@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from tsfinder import text
 from tsfinder.feature_set import Feature
+from tsfinder.features.pace import LEAST_PAGES, PAGES_A_MINUTE, exceeds_page_rate
 from tsfinder.labels.label import CAMPAIGN, CRAWLER, OVERRIDE, ROBOTS_TXT
 from tsfinder.model.inputs import Inputs, features_for
-from tsfinder.model.pace import LEAST_PAGES, PAGES_A_MINUTE, hurried
 from tsfinder.model.stored import Model
-from tsfinder.model.verdicts import ALLOWLIST, BEHAVIOUR, DECLARED, UNCERTAIN
+from tsfinder.verdicts.decision import ALLOWLIST, BEHAVIOUR, DECLARED, UNCERTAIN
 
 _MOST_REASONS = 4
 _LEAST_PUSH = 0.1
@@ -42,7 +42,7 @@ def deciding_rule(verdict: dict[str, Any], features: pa.Table | None, model: Mod
     if verdict["basis"] != BEHAVIOUR or not model or not features:
         return fixed.get(verdict["basis"], "No list names it, and there is no score to go by.")
     cuts, score = model.card.thresholds_for(verdict["site"]), verdict["score"]
-    if cuts.pace and hurried(lambda name: np.asarray(features[name]))[0]:
+    if cuts.pace and exceeds_page_rate(lambda name: np.asarray(features[name]))[0]:
         return (
             f"It opened {LEAST_PAGES} or more pages at {PAGES_A_MINUTE} a minute or faster, which people here do not."
         )

@@ -8,8 +8,8 @@ from tsfinder.config import Verdicts
 from tsfinder.feature_set import FEATURE_NAMES
 from tsfinder.model.fitting import initial_weights
 from tsfinder.model.stored import Card, Model, Thresholds
-from tsfinder.model.verdicts import Judge
 from tsfinder.schemas import SESSIONS
+from tsfinder.verdicts.decision import Judge
 
 NETWORK = Network(parts="temporal")
 
@@ -19,14 +19,14 @@ def always(log_odds):
     return weights | {"head.weight": weights["head.weight"] * 0, "head.bias": np.float32([0, log_odds])}
 
 
-def verdict(model, label="human", source="unlisted", site="a", half_blind=(), features=(), **allowed):
+def verdict(model, label="human", source="unlisted", site="a", lacks_referrers_or_assets=(), features=(), **allowed):
     row = {"site": site, "start": MONDAY, "label": label, "label_source": source}
     row |= {"client_ip": "192.0.2.1", "user_agent": "Our Monitor/1"}
     features = pa.Table.from_pylist(
         [{"site": site, **dict.fromkeys(FEATURE_NAMES, 0.0), **dict(features), "gaps": [0.0], "steps": [0]}]
     )
     sessions = pa.Table.from_pylist([row], SESSIONS.schema)
-    judge = Judge(model, 1, half_blind, Verdicts(**allowed))
+    judge = Judge(model, 1, lacks_referrers_or_assets, Verdicts(**allowed))
     [judged] = judge.verdicts(sessions, judge.findings(features)).to_pylist()
     return judged["verdict"], judged["basis"]
 
@@ -61,8 +61,11 @@ def test_a_site_uses_its_own_weights_and_a_new_site_the_global_ones():
     assert [verdict(model(5, a=-5), site=site)[0] for site in "ab"] == ["human", "crawler"]
 
 
-def test_other_sites_weights_do_not_convict_where_the_log_is_half_blind():
-    assert [verdict(model(5, a=5), site=site, half_blind="ab")[0] for site in "ab"] == ["crawler", "uncertain"]
+def test_other_sites_weights_do_not_convict_where_the_log_lacks_referrers_or_assets():
+    assert [verdict(model(5, a=5), site=site, lacks_referrers_or_assets="ab")[0] for site in "ab"] == [
+        "crawler",
+        "uncertain",
+    ]
 
 
 def test_allowlists_always_win():

@@ -11,10 +11,10 @@ from tsfinder import config
 from tsfinder.errors import UserError
 from tsfinder.federated.client import Failure, Update
 from tsfinder.federated.dataset import Client
-from tsfinder.federation import messages
-from tsfinder.federation.link import Link
-from tsfinder.federation.messages import Form, Hello, Packed, Plan, pack
-from tsfinder.federation.secure import secure_mean
+from tsfinder.federated.remote import messages
+from tsfinder.federated.remote.link import Link
+from tsfinder.federated.remote.messages import Form, Hello, Packed, Plan, pack
+from tsfinder.federated.remote.secure import secure_mean
 from tsfinder.model.stored import Weights
 
 log = logging.getLogger(__name__)

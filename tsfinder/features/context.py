@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsfinder.columns import Floats, Ints, factorised
-from tsfinder.sessions.history import DAYS, Demand, day_numbers, interest, trailing, wanted
-from tsfinder.sessions.traces import networks
+from tsfinder.features.history import DAYS, Demand, day_numbers, interest, trailing, wanted
+from tsfinder.features.traces import networks
 
 _COUNTS = ("pages", "assets", "errors", "followed", "outside", "rendered", "searched")
 

@@ -1,0 +1,1 @@
+"""From scores and labels to verdicts: the thresholds, the decision, and its reasons."""
