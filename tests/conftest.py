@@ -20,9 +20,9 @@ def spark(tmp_path_factory):
     from tsfinder.config import Spark
     from tsfinder.spark.session import start_spark
 
-    context = start_spark(Spark(), tmp_path_factory.mktemp("spark") / "spark.log")
-    yield context
-    context.stop()
+    session = start_spark(Spark(), tmp_path_factory.mktemp("spark") / "spark.log")
+    yield session
+    session.stop()
 
 
 @pytest.fixture

@@ -29,18 +29,25 @@ class Finder:
     ) -> None:
         """Opens the workspace, or creates it.
 
-        `spark` must have Delta's jars and extension, and is neither reconfigured nor stopped. Without it, the running
-        Spark is used, or a local one is started. `settings` go by section, and win over the TOML file `config`.
+        `spark` is a classic or a Connect session with Delta, and is neither reconfigured nor stopped. Without it, the
+        running Spark is used, or a local one is started. `settings` go by section, and win over the TOML file
+        `config`, which the workspace remembers.
         """
         from tsfinder.config_loading import load_settings
+        from tsfinder.stages.remembered import remember, settings_file
         from tsfinder.stages.workspace import Workspace
 
         sections = {name: dict(values) for name, values in (settings or {}).items()}
-        loaded = load_settings(Path(config) if config else None, sections=sections)
-        self._workspace = Workspace(Path(workspace), loaded, create=True, spark=spark)
+        file = settings_file(Path(workspace), Path(config) if config else None)
+        self._workspace = Workspace(Path(workspace), load_settings(file, sections=sections), create=True, spark=spark)
+        remember(self._workspace.path, file)
 
     def run(
-        self, *logs: Location, site: str | None = None, sites: Location | None = None, as_of: date | None = None
+        self,
+        *logs: "Location | DataFrame",
+        site: str | None = None,
+        sites: Location | None = None,
+        as_of: date | None = None,
     ) -> Path:
         """Every stage, from `ingest` to `report`. Returns the report's file."""
         self.ingest(*logs, site=site, sites=sites)
@@ -49,14 +56,21 @@ class Finder:
         self.score(as_of=as_of)
         return self.report()
 
-    def ingest(self, *logs: Location, site: str | None = None, sites: Location | None = None) -> int:
-        """Reads files, folders or globs of one `site`, or each folder in `sites`. Returns the number of new lines."""
+    def ingest(self, *logs: "Location | DataFrame", site: str | None = None, sites: Location | None = None) -> int:
+        """Reads files, folders, globs, Delta folders or DataFrames of one `site`, or each folder in `sites`.
+
+        Returns the number of new lines.
+        """
+        from tsfinder.logs.tables import LogTable
         from tsfinder.stages.ingest import ingest
         from tsfinder.stages.inputs import find_input
 
         workspace = self._workspace
         folder = None if sites is None else os.fspath(sites)
-        files = find_input([os.fspath(log) for log in logs], site, folder, workspace.settings, workspace.path)
+        given = [
+            os.fspath(log) if isinstance(log, str | os.PathLike) else LogTable("DataFrame", rows=log) for log in logs
+        ]
+        files = find_input(given, site, folder, workspace.settings, workspace.path)
         with workspace.writing():
             return sum(result.total.lines for result in ingest(workspace, files).values())
 

@@ -4,7 +4,7 @@ Log columns repeat themselves, so Python code runs once for each distinct value 
 Every function here takes plain and dictionary-encoded columns alike.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ import pyarrow.compute as pc
 Bools = npt.NDArray[np.bool_]
 Ints = npt.NDArray[np.int64]
 Floats = npt.NDArray[np.floating[Any]]
+
+_BATCH_ROWS, _BATCH_BYTES = 10_000, 16 << 20
 
 
 def factorised(column: pa.Array) -> tuple[pa.Array, Ints]:
@@ -37,9 +39,9 @@ def distinct(column: pa.Array) -> tuple[list[Any], Ints]:
 def distinct_rows(table: pa.Table) -> tuple[pa.Table, Ints]:
     """The distinct rows with plain columns, and each row's index into those."""
     codes = np.zeros(len(table), np.int64)
-    for values, own in map(factorised, table.columns):
+    for values, column_codes in map(factorised, table.columns):
         if len(values) > 1:
-            codes = factorised(pa.array(codes * len(values) + own))[1] if codes.any() else own
+            codes = factorised(pa.array(codes * len(values) + column_codes))[1] if codes.any() else column_codes
     examples = np.empty(codes.max(initial=-1) + 1, np.int64)
     examples[codes] = np.arange(len(codes))
     return decoded(table.take(examples)), codes
@@ -65,6 +67,40 @@ def flags(column: pa.Array) -> Bools:
 def decoded(table: pa.Table) -> pa.Table:
     plain = (c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in table.columns)
     return pa.table(list(plain), table.column_names)
+
+
+def encoded(table: pa.Table, names: Collection[str]) -> pa.Table:
+    return with_columns(
+        table, {n: pc.dictionary_encode(table[n]).combine_chunks() for n in table.column_names if n in names}
+    )
+
+
+def plain_batches(table: pa.Table, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    """Decoded a few rows at a time: one long agent, repeated for a whole table, would not fit an Arrow array."""
+    for batch in table.select(schema.names).to_batches():
+        repeated = (column.dictionary for column in batch.columns if pa.types.is_dictionary(column.type))
+        widest = 1 + sum(pc.max(pc.binary_length(values)).as_py() or 0 for values in repeated)
+        rows = min(_BATCH_ROWS, 1 + _BATCH_BYTES // widest)
+        yield from (batch.slice(start, rows).cast(schema) for start in range(0, len(batch), rows))
+
+
+def to_ipc(table: pa.Table) -> bytes:
+    """Compressed, and without the dictionary values that these rows do not use."""
+    columns = [_trimmed(column) if pa.types.is_dictionary(column.type) else column for column in table.columns]
+    table, sink = pa.table(columns, table.column_names).combine_chunks(), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as writer:
+        writer.write_table(table)
+    return sink.getvalue().to_pybytes()
+
+
+def from_ipc(content: bytes | pa.Buffer) -> pa.Table:
+    return pa.ipc.open_stream(content).read_all()
+
+
+def _trimmed(column: pa.ChunkedArray) -> pa.Array:
+    whole = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    used = pc.dictionary_encode(whole.indices)
+    return pa.DictionaryArray.from_arrays(used.indices, whole.dictionary.take(used.dictionary), safe=False)
 
 
 def with_columns(table: pa.Table, columns: dict[str, pa.Array]) -> pa.Table:

@@ -1,13 +1,12 @@
 """Each Delta table, declared once. docs/tables.md explains the columns."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
 
 from tsfinder.feature_set import FEATURE_NAMES, SESSION_FEATURES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """Of a workspace: its tables, progress record, checkpoint and models."""
 
 TIME = pa.timestamp("us", "UTC")
@@ -24,11 +23,7 @@ class Table:
     statistics: tuple[str, ...]
     """The only columns whose extremes enter Delta's log, which outlives deleted rows. Never personal ones."""
     repetitive: tuple[str, ...] = ()
-    """Text columns that are dictionary-encoded in memory too, as `site` is."""
-
-    def in_memory(self, columns: Sequence[str]) -> pa.Schema:
-        encoded = ("site", *self.repetitive)
-        return pa.schema({name: ENCODED if name in encoded else self.schema.field(name).type for name in columns})
+    """Text columns that kernels take dictionary-encoded."""
 
 
 SOURCES = Table(
@@ -126,6 +121,7 @@ SESSIONS = Table(
             **{field.name: field.type for field in LABEL},
             "campaign": _TEXT,
             "trace": TRACE,
+            "summary": pa.binary(),
         }
     ),
     _SESSION_STATISTICS,
@@ -191,10 +187,41 @@ CORRECTIONS = Table(
     ("start", "end"),
 )
 
-# Sessions on their way to the sessions and features tables: before their context is known, and after.
-DESCRIBED_SESSION = pa.schema(
-    [*SESSIONS.schema, ("own", OWN_FEATURES), ("stripped", OWN_FEATURES), ("path_names", pa.list_(_TEXT))]
-)
-FINISHED_SESSION = pa.schema([*SESSIONS.schema, ("features", pa.struct(list(FEATURES.schema)[len(_SESSION) :]))])
-
 TABLES = (SOURCES, REQUESTS, REJECTS, SESSIONS, FEATURES, VERDICTS, CORRECTIONS)
+"""The public ones."""
+
+COUNTS = (
+    *("sessions", "rendered", "searched", "with_pages"),
+    *("pages", "assets", "errors", "followed", "outside", "robots_txt"),
+)
+
+DAILY_COUNTS = Table(
+    # One row counts the sessions of a visitor, network or URL that started on a day. Key: site, key, day, counted_on.
+    # `counted_on` is the day of their first request for more than /robots.txt, which is when they got a trace.
+    "daily_counts",
+    pa.schema(
+        {"site": _TEXT, "key": _LONG, "day": TIME, "counted_on": TIME}
+        | dict.fromkeys(COUNTS, _INT)
+        | {"addresses": _LONG}
+    ),
+    ("day", "counted_on"),
+)
+
+ROW_DIGESTS = Table(
+    # One row is the hash of a row that was ingested from a table. Equal rows have one each.
+    "row_digests",
+    pa.schema({"site": _TEXT, "source": _LONG, "offset": _LONG, "batch": _LONG, "digest": _LONG}),
+    ("source", "batch"),
+)
+
+DESCRIBED_SESSION = pa.schema(
+    {
+        **{field.name: field.type for field in SESSIONS.schema},
+        **dict.fromkeys(("client_ip", "user_agent"), ENCODED),
+        **dict.fromkeys(("own", "stripped"), OWN_FEATURES),
+        **dict.fromkeys(("address", "network"), _LONG),
+        "path_names": pa.list_(_TEXT),
+        "counted_on": TIME,
+    }
+)
+"""A session before its context is known."""

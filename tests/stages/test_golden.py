@@ -62,7 +62,7 @@ def test_equal_to_the_golden_table(built, name):
         if row.get("score") is not None:  # float32 sums depend on how sessions are batched
             row["score"] = pytest.approx(row["score"], abs=1e-5)
 
-    assert built.rows(name, without=["file"]) == golden
+    assert built.rows(name, without=["file", "summary"]) == golden
 
 
 if __name__ == "__main__":
@@ -72,5 +72,5 @@ if __name__ == "__main__":
         product = build(Path(scratch))
         for name in TABLES:
             rows = pa.Table.from_pylist(product.rows(name), product.delta(name).to_pyarrow_table().schema)
-            kept = [column for column in rows.column_names if column != "file"]
+            kept = [column for column in rows.column_names if column not in ("file", "summary")]
             pq.write_table(rows.select(kept), GOLDEN / f"{name}.parquet", compression="zstd")

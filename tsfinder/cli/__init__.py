@@ -28,9 +28,10 @@ for _command in (
 
 def job(stage: str) -> None:
     """Runs one stage under spark-submit, with the script's arguments."""
-    from tsfinder.spark.session import stop_spark
+    from tsfinder.spark.session import running_spark
 
     try:
         main([stage, *sys.argv[1:]], prog_name="tsfinder")
     finally:
-        stop_spark()
+        if spark := running_spark():
+            spark.stop()

@@ -14,7 +14,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from tsfinder.cli.ticker import ticking
 from tsfinder.errors import UserError
+from tsfinder.stages.remembered import remember, settings_file
 from tsfinder.text import printable
 
 if TYPE_CHECKING:
@@ -30,6 +32,7 @@ Command = Callable[..., None]
 class Options:
     path: Path
     settings: "Settings"
+    settings_file: Path | None
 
     def open(self, create: bool = False) -> "Workspace":
         from tsfinder.stages.workspace import Workspace
@@ -40,6 +43,7 @@ class Options:
     def writing(self, create: bool = False, spark: bool = True) -> Iterator["Workspace"]:
         workspace = self.open(create)
         with workspace.writing():
+            remember(workspace.path, self.settings_file)
             if spark:
                 workspace.start_spark()
             yield workspace
@@ -55,14 +59,20 @@ def with_options(command: Command, default_workspace: Path = DEFAULT_WORKSPACE) 
         show_default=True,
         help="Folder of the tables, the MLflow store and the report.",
     )
-    @click.option("--config", type=click.Path(path_type=Path), metavar="FILE", help="Settings, in TOML.")
+    @click.option(
+        "--config",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="Settings, in TOML. The workspace remembers it.",
+    )
     @click.option("--set", "assignments", multiple=True, metavar="SECTION.KEY=VALUE", help="One setting; repeatable.")
     @functools.wraps(command)
     def wrapped(workspace: Path, config: Path | None, assignments: tuple[str, ...], **arguments: Any) -> None:
         from tsfinder.config_loading import load_settings
 
-        with _speaking_plainly():
-            command(Options(workspace, load_settings(config, assignments)), **arguments)
+        with _speaking_plainly(), ticking():
+            file = settings_file(workspace, config)
+            command(Options(workspace, load_settings(file, assignments), file), **arguments)
 
     return wrapped
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from tsfinder.cli.blocklists import print_effects
-from tsfinder.cli.common import Options, as_of_option, with_options
+from tsfinder.cli.common import Options, as_of_option, date_option, with_options
 from tsfinder.cli.printing import say
 from tsfinder.errors import UserError
 from tsfinder.text import counted
@@ -16,7 +16,15 @@ _ROWS = ("sessions", "requests")
 
 @click.command()
 @click.argument("kind", type=click.Choice([*_ROWS, "nginx", "apache", "crowdsec", "cidr", "robots"]), metavar="KIND")
-@click.option("--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="Replaced all at once.")
+@click.option("--output", required=True, metavar="PATH", help="A file is replaced all at once.")
+@click.option(
+    "--format",
+    "folder_format",
+    type=click.Choice(["delta", "parquet"]),
+    help="Have the executors write the rows as a Delta table or a Parquet folder. --output can then be a URI.",
+)
+@date_option("--since", "The first day of the rows, in UTC.")
+@date_option("--until", "Their last day.")
 @click.option("--site", metavar="NAME", help="Only this site.")
 @click.option(
     "--category", "categories", multiple=True, metavar="NAMES", help="Declared crawlers to list, as in ai,seo."
@@ -24,7 +32,15 @@ _ROWS = ("sessions", "requests")
 @as_of_option
 @with_options
 def export(
-    options: Options, kind: str, output: Path, site: str | None, categories: tuple[str, ...], as_of: date | None
+    options: Options,
+    kind: str,
+    output: str,
+    folder_format: str | None,
+    since: date | None,
+    until: date | None,
+    site: str | None,
+    categories: tuple[str, ...],
+    as_of: date | None,
 ) -> None:
     """Write verdicts, clean requests, or a block list.
 
@@ -40,21 +56,28 @@ def export(
     """
     from tsfinder.report.exports import check_format
 
-    if not output.parent.is_dir():
-        raise UserError(f"The folder {output.parent} does not exist.")
+    if not folder_format and not Path(output).parent.is_dir():
+        raise UserError(f"The folder {Path(output).parent} does not exist.")
+    if not folder_format and Path(output).is_dir():
+        raise UserError(f"{output} is a folder. Name a file, or give --format delta or parquet.")
     if kind in _ROWS:
-        check_format(output, kind)
+        if not folder_format:
+            check_format(Path(output), kind)
         if categories or as_of:
-            raise UserError(f"--category and --as-of are for block lists. `export {kind}` writes every row.")
-    workspace = options.open()
-    workspace.start_spark()
-    from tsfinder.stages import export
+            raise UserError(f"--category and --as-of are for block lists. `export {kind}` takes --since and --until.")
+        if since and until and since > until:
+            raise UserError(f"--since {since} is after --until {until}.")
+        from tsfinder.stages.export_rows import Export, export_requests, export_sessions
 
-    if kind in _ROWS:
-        count = (export.export_sessions if kind == "sessions" else export.export_requests)(workspace, output, site)
+        write = export_sessions if kind == "sessions" else export_requests
+        count = write(options.open(), Export(output, folder_format, site, since, until))
         say(f"Wrote {counted(count, kind[:-1])} to {output}")
         return
+    if folder_format or since or until:
+        raise UserError("--format, --since and --until are for sessions and requests. A block list takes --as-of.")
+    from tsfinder.stages.export import export_list
+
     wanted = tuple(name.strip().lower() for given in categories for name in given.split(",") if name.strip())
-    listing = export.export_list(workspace, kind, output, site, wanted, as_of)
+    listing = export_list(options.open(), kind, Path(output), site, wanted, as_of)
     say(f"Wrote {counted(len(listing.entries), 'crawler' if kind == 'robots' else 'address')} to {output}")
     print_effects(listing)

@@ -3,7 +3,7 @@
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,36 +12,38 @@ from tsfinder.cli.common import Command, Options, as_of_option, with_options
 from tsfinder.text import counted
 
 if TYPE_CHECKING:
-    from tsfinder.logs.locations import LogFile
+    from tsfinder.stages.inputs import Inputs
 
 
 def _with_input(command: Command) -> Command:
     command = click.option("--sites", metavar="DIR", help="A folder in which each folder is a site.")(command)
     command = click.option("--site", metavar="NAME", help="The site that LOGS belong to.  [default: default]")(command)
+    command = click.option("--table", metavar="NAME", help="A table of Spark's catalogue, in place of LOGS.")(command)
     return click.argument("logs", nargs=-1)(command)
 
 
 def _find_input(
-    options: Options, logs: tuple[str, ...], site: str | None, sites: str | None
-) -> dict[str, list["LogFile"]]:
+    options: Options, logs: tuple[str, ...], table: str | None, site: str | None, sites: str | None
+) -> "Inputs":
+    from tsfinder.logs.tables import LogTable
     from tsfinder.stages.inputs import find_input
 
-    return find_input(logs, site, sites, options.settings, options.path)
+    return find_input([*logs, *([LogTable(table)] if table else [])], site, sites, options.settings, options.path)
 
 
 @click.command()
 @_with_input
 @as_of_option
 @with_options
-def run(options: Options, logs: tuple[str, ...], site: str | None, sites: str | None, as_of: date | None) -> None:
+def run(options: Options, as_of: date | None, **given: Any) -> None:
     """Read logs, train, and give every session a verdict.
 
-    LOGS are files, folders or globs of one site, local or as s3, gs or hdfs URIs.
+    LOGS are files, folders, globs or Delta tables of one site, local or as s3, gs or hdfs URIs.
     """
-    _run(options, _find_input(options, logs, site, sites), as_of)
+    _run(options, _find_input(options, **given), as_of)
 
 
-def _run(options: Options, files: dict[str, list["LogFile"]], as_of: date | None) -> None:
+def _run(options: Options, files: "Inputs", as_of: date | None) -> None:
     from tsfinder.labels.labeller import Labeller
 
     labeller = Labeller(options.settings.labels)
@@ -74,9 +76,9 @@ def demo(options: Options) -> None:
 @click.command()
 @_with_input
 @with_options
-def ingest(options: Options, logs: tuple[str, ...], site: str | None, sites: str | None) -> None:
+def ingest(options: Options, **given: Any) -> None:
     """Add the new lines of logs to the requests table."""
-    files = _find_input(options, logs, site, sites)
+    files = _find_input(options, **given)
     with options.writing(create=True) as workspace:
         from tsfinder.stages.ingest import ingest
 

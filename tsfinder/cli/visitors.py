@@ -24,7 +24,6 @@ _site_option = click.option("--site", metavar="NAME", help="Only at this site.")
 def explain(options: Options, address: str, site: str | None, limit: int) -> None:
     """Show a visitor's sessions, with their trees, scores and reasons."""
     workspace = options.open()
-    workspace.start_spark()
     from tsfinder.stages.explain import explain
 
     sessions, cases = explain(workspace, address, site, limit)
@@ -52,7 +51,7 @@ def _print_case(case: "Case") -> None:
     say(f"  {shortened(case.rule, 300)}")
     if case.reasons:
         say()
-        reasons = ((own.subject, own.value, own.typical, f"{own.push:+.1f}") for own in case.reasons)
+        reasons = ((why.subject, why.value, why.typical, f"{why.push:+.1f}") for why in case.reasons)
         table(("What moved its score", "Here", "People", "Log-odds"), reasons)
     say()
     say(f"  {counted(row['requests'], 'request')} in {duration((row['end'] - row['start']).total_seconds())}:")
@@ -83,7 +82,7 @@ def correct(
     until: date | None,
 ) -> None:
     """Overrule a visitor's verdicts. The next training learns from it."""
-    with options.writing() as workspace:
+    with options.writing(spark=False) as workspace:
         from tsfinder.stages.correct import correct
 
         count, window = correct(workspace, address, None if label == "none" else label, site, agent, (since, until))

@@ -5,67 +5,55 @@ Neighbours and other readers never include the visitor, so a stripped copy share
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from tsfinder.columns import Floats, Ints, factorised
-from tsfinder.features.history import DAYS, Demand, day_numbers, interest, trailing, wanted
-from tsfinder.features.traces import networks
-
-_COUNTS = ("pages", "assets", "errors", "followed", "outside", "rendered", "searched")
+from tsfinder.columns import Floats
+from tsfinder.features.history import INTEREST, OF_VISITOR, History, keys_of
 
 
-def compute_context(sessions: pa.Table, demand: Demand, window: int) -> dict[str, Floats]:
-    """`sessions` have traces, and hold whole /16 networks of one site over the window. `demand` is summed over it."""
-    days, visitor = day_numbers(sessions), np.asarray(sessions["visitor"])
-    trace = {name: np.asarray(pc.struct_field(sessions["trace"], name).cast(pa.int64())) for name in _COUNTS}
-    with_pages = trace["pages"] > 0
-    first_of_day = np.zeros(len(days), bool)
-    place = (factorised(sessions["visitor"])[1] * DAYS + days)[with_pages]
-    first_of_day[np.flatnonzero(with_pages)[np.unique(place, return_index=True)[1]]] = True
-    counts = {"sessions": with_pages, "days": first_of_day, **trace}
-    own = dict(zip(counts, trailing(visitor, days, np.stack(list(counts.values()), axis=1), window).T, strict=True))
+def compute_context(sessions: pa.Table, history: History) -> dict[str, Floats]:
+    """`sessions` have traces."""
     values = {
-        **{
-            f"visitor_{name}": own[name]
-            for name in ("sessions", "days", "pages", "assets", "rendered", "searched", "outside")
-        },
-        **{f"visitor_{name}_share": own[name] / np.maximum(own["pages"], 1) for name in ("errors", "followed")},
-        **_neighbours(sessions, days, visitor, window),
-        **_popularity(sessions, "url", days, visitor, demand, window),
-        **_popularity(sessions, "path", days, visitor, demand, window),
+        **_visitor(sessions, history),
+        **_neighbours(sessions, history),
+        **_popularity(sessions, "url", history),
+        **_popularity(sessions, "path", history),
     }
     return {name: np.asarray(value, np.float64) for name, value in values.items()}
 
 
-def _neighbours(sessions: pa.Table, days: Ints, visitor: Ints, window: int) -> dict[str, Floats]:
+def _visitor(sessions: pa.Table, history: History) -> dict[str, Floats]:
+    names = ("with_pages", "days", "rendered", "searched", *OF_VISITOR)
+    counts = dict(zip(names, history.of(sessions, "visitor", *names), strict=True))
+    return {
+        "visitor_sessions": counts["with_pages"],
+        **{f"visitor_{name}": counts[name] for name in ("days", "pages", "assets", "rendered", "searched", "outside")},
+        **{f"visitor_{name}_share": counts[name] / np.maximum(counts["pages"], 1) for name in ("errors", "followed")},
+    }
+
+
+def _neighbours(sessions: pa.Table, history: History) -> dict[str, Floats]:
     """Each ring around the visitor, without the one inside it."""
-    rings = (factorised(ring)[1] for ring in networks(sessions["client_ip"]))
-    signs = interest(sessions)
-    inner = trailing(visitor, days, signs, window)
+    inner = history.of(sessions, "visitor", *INTEREST)
     values: dict[str, Floats] = {}
-    for name, keys in zip(("address", "network", "region"), rings, strict=True):
-        outer = trailing(keys, days, signs, window)
-        count, rendered, searched = (outer - inner).T
+    for ring in ("address", "network", "region"):
+        outer = history.of(sessions, ring, *INTEREST)
+        count, rendered, searched = outer - inner
         values |= {
-            f"{name}_sessions": count,
-            f"{name}_rendered_share": rendered / (count + 1),
-            f"{name}_searched_share": searched / (count + 1),
+            f"{ring}_sessions": count,
+            f"{ring}_rendered_share": rendered / (count + 1),
+            f"{ring}_searched_share": searched / (count + 1),
         }
         inner = outer
     return values
 
 
-def _popularity(
-    sessions: pa.Table, kind: str, days: Ints, visitor: Ints, demand: Demand, window: int
-) -> dict[str, Floats]:
-    keys, rows = wanted(sessions, f"{kind}s")
-    own = trailing(keys ^ visitor[rows], days[rows], interest(sessions)[rows], window)
-    count, rendered, searched = (demand.interest[demand.rows(keys, days[rows])] - own).T
-    present, first = np.unique(rows, return_index=True)
-    sizes = np.diff(first, append=len(rows))
+def _popularity(sessions: pa.Table, kind: str, history: History) -> dict[str, Floats]:
+    everyone, visitor = (history.of(sessions, f"{whose}{kind}s", *INTEREST) for whose in ("", "own "))
+    count, rendered, searched = everyone - visitor
+    present, first, sizes = np.unique(keys_of(sessions, f"{kind}s")[1], return_index=True, return_counts=True)
 
     def spread(values: Floats) -> Floats:
-        column = np.full(len(days), np.nan)
+        column = np.full(len(sessions), np.nan)
         column[present] = values
         return column
 

@@ -1,94 +1,140 @@
-"""Sums over the trailing days, and how much each URL is wanted."""
+"""Daily counts of sessions by visitor, network and URL, and their sums over the trailing days.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+Each is a key in one space of 64-bit hashes, so one shuffle serves them all. Days are numbered from 1970.
+"""
+
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tsfinder.columns import Bools, Ints, distinct, factorised, flags
-from tsfinder.features.traces import hashed
+from tsfinder.columns import Bools, Ints, constant, factorised, flags
+from tsfinder.schemas import COUNTS, DAILY_COUNTS, TIME
 
-DAYS = 1 << 20
-"""More than any day's number, so that a key's rank and a day make one sortable number."""
+INTEREST = ("sessions", "rendered", "searched")
+"""What is counted under every key: sessions, those that rendered a page, and those that came from a search engine."""
 
-WHOLE_SITE = -1
-"""A key that every session has, and no URL."""
+OF_VISITOR = ("pages", "assets", "errors", "followed", "outside")
+"""The requests that are counted under a visitor's key."""
 
+_DAY = 86_400_000_000
+_DAYS = 1 << 20
+"""More than any day's number, so that a rank and a day make one number."""
 
-def trailing(keys: Ints, days: Ints, values: Ints, window: int) -> Ints:
-    """For each row, the sums of `values` [N, K] over its key's rows on its day and the `window` days before."""
-    place = factorised(pa.array(keys))[1] * DAYS + days
-    order = np.argsort(place)
-    place = place[order]
-    running = np.concatenate([np.zeros((1, values.shape[1]), np.int64), np.cumsum(values[order], axis=0)])
-    sums = np.empty_like(running[1:])
-    sums[order] = running[np.searchsorted(place, place, "right")] - running[np.searchsorted(place, place - window)]
-    return sums
+_ODD = 0x1E3779B97F4A7C15
+_RINGS = {"address": 1, "network": 2, "region": 3}
+"""A host name can be its own network, so each ring has its own bit pattern to tell their keys apart."""
 
 
-def day_numbers(sessions: pa.Table) -> Ints:
-    return np.asarray(sessions["date"].cast(pa.int32()), np.int64)
+def day_numbers(times: pa.Array) -> Ints:
+    return np.asarray(times.cast(pa.int64())) // _DAY
 
 
-def wanted(sessions: pa.Table, field: str) -> tuple[Ints, Ints]:
-    """The keys in a list of the sessions' traces, each with its session's row."""
-    lists = pc.struct_field(sessions["trace"], field)
-    return np.asarray(pc.list_flatten(lists)), np.asarray(pc.list_parent_indices(lists), np.int64)
+def keys_of(sessions: pa.Table, kind: str) -> tuple[Ints, Ints]:
+    """Keys of one kind, each with the row of its session. `own urls` are a visitor's requests for those URLs."""
+    rows = np.arange(len(sessions))
+    if kind == "site":
+        return np.full(len(rows), -1), rows
+    if kind == "visitor":
+        return np.asarray(sessions[kind]), rows
+    if kind in _RINGS:
+        ring = pc.struct_field(sessions["trace"], kind) if kind == "region" else sessions[kind]
+        return np.asarray(ring) ^ _RINGS[kind], rows
+    lists = pc.struct_field(sessions["trace"], kind.removeprefix("own "))
+    keys, rows = np.asarray(pc.list_flatten(lists)), np.asarray(pc.list_parent_indices(lists), np.int64)
+    return keys ^ np.asarray(sessions["visitor"])[rows] if kind.startswith("own ") else keys, rows
 
 
-def interest(sessions: pa.Table) -> Ints:
-    """[N, 3]: for each session 1, whether it rendered a page, and whether it came from a search engine."""
-    signs = (flags(pc.struct_field(sessions["trace"], name)) for name in ("rendered", "searched"))
-    return np.stack([np.ones(len(sessions), np.int64), *signs], axis=1)
+def count_sessions(sessions: pa.Table, counted: Bools, unlisted: Bools) -> pa.Table:
+    """A row for each key and day that DESCRIBED_SESSION rows have. Only the `counted` sessions add to it."""
+    traced = flags(sessions["trace"].is_valid())
+    sessions = sessions.select(["start", "counted_on", "visitor", "address", "network", "trace"]).filter(traced)
+    trace = pa.Table.from_struct_array(sessions["trace"])
+    interest = {"sessions": np.ones(len(trace), bool)} | {name: flags(trace[name]) for name in INTEREST[1:]}
+    of_visitor = {name: np.asarray(trace[name]) for name in OF_VISITOR}
+    # One of 64 bits for each address. The bits that are set in a sum are at most the addresses seen.
+    bit = unlisted[traced].astype(np.int64) << np.asarray(sessions["address"]) % 64
+    more = {"visitor": of_visitor | {"with_pages": of_visitor["pages"] > 0}, "paths": {"addresses": bit}}
+    days, counted_on, counted = day_numbers(sessions["start"]), day_numbers(sessions["counted_on"]), counted[traced]
+
+    def of_kind(kind: str) -> pa.Table:
+        keys, rows = keys_of(sessions, kind)
+        values = {name: (column * counted)[rows] for name, column in (interest | more.get(kind, {})).items()}
+        return daily(keys, days[rows], counted_on[rows], values)
+
+    return pa.concat_tables(map(of_kind, ("site", "visitor", *_RINGS, "urls", "paths", "own urls", "own paths")))
 
 
-@dataclass(frozen=True)
-class Demand:
-    """One site's sessions by URL or path, and day, in that order."""
+def daily(keys: Ints, days: Ints, counted_on: Ints, values: Mapping[str, Ints | Bools]) -> pa.Table:
+    """Adds up the rows that agree in the first three. A count that `values` lacks is 0."""
+    distinct, group = factorised(pa.array(_places(keys, days * _DAYS + counted_on)))
+    first = np.empty(len(distinct), np.int64)
+    first[group] = np.arange(len(group))
+    sums = {name: np.zeros(len(first), np.int32) for name in COUNTS} | {"addresses": np.zeros(len(first), np.int64)}
+    for name, column in values.items():
+        (np.bitwise_or if name == "addresses" else np.add).at(sums[name], group, column.astype(sums[name].dtype))
+    times = {"day": pa.array(days[first] * _DAY, TIME), "counted_on": pa.array(counted_on[first] * _DAY, TIME)}
+    return pa.table({"key": keys[first], **times, **sums})
 
-    keys: Ints
-    days: Ints
-    interest: Ints
-    addresses: Ints
-    """One of 64 bits for the address of each unlisted visitor. The bits set are at most the addresses seen."""
 
-    @classmethod
-    def of(cls, sessions: pa.Table, unlisted: Bools) -> Self:
-        (urls, url_rows), (paths, path_rows) = wanted(sessions, "urls"), wanted(sessions, "paths")
-        keys = np.concatenate([urls, paths, np.full(len(sessions), WHOLE_SITE)])
-        rows = np.concatenate([url_rows, path_rows, np.arange(len(sessions))])
-        clients, codes = distinct(sessions["client_ip"])
-        bit = unlisted.astype(np.int64) << np.array([hashed(client) % 64 for client in clients], np.int64)[codes]
-        return cls.merged([cls(keys, day_numbers(sessions)[rows], interest(sessions)[rows], bit[rows])])
+def as_stored(site: str, counts: pa.Table) -> pa.Table:
+    """Rows of the daily counts table."""
+    counts = counts.filter((pc.field("sessions") > 0) | (pc.field("robots_txt") > 0))
+    values = {name: np.asarray(counts[name]) for name in (*COUNTS, "addresses")}
+    rows = daily(np.asarray(counts["key"]), day_numbers(counts["day"]), day_numbers(counts["counted_on"]), values)
+    return rows.append_column("site", constant(site, len(rows))).select(DAILY_COUNTS.schema.names)
 
-    @classmethod
-    def merged(cls, parts: Sequence["Demand"]) -> Self:
-        keys, days, counts, bits = (
-            np.concatenate(each) for each in zip(*(vars(p).values() for p in parts), strict=True)
-        )
-        order = np.lexsort((days, keys))
-        keys, days = keys[order], days[order]
-        first = np.flatnonzero(np.append(True, (keys[1:] != keys[:-1]) | (days[1:] != days[:-1])))
-        return cls(
-            keys[first], days[first], np.add.reduceat(counts[order], first), np.bitwise_or.reduceat(bits[order], first)
-        )
 
-    def over(self, window: int) -> "Demand":
-        """Each day together with the `window` days before it."""
-        bits = self.addresses.copy()
-        for lag in range(1, window + 1):
-            inside = (self.keys[lag:] == self.keys[:-lag]) & (self.days[lag:] - self.days[:-lag] <= window)
-            bits[lag:] |= self.addresses[:-lag] * inside
-        return Demand(self.keys, self.days, trailing(self.keys, self.days, self.interest, window), bits)
+def trailing(new: pa.Table, stored: pa.Table | None, window: int) -> pa.Table:
+    """For each new row, its key's counts over its day and the `window` days before. `days` counts those with pages."""
+    names = ["key", "day", *COUNTS, "addresses"]
+    rows = pa.concat_tables(table.select(names) for table in (new, stored) if table is not None)
+    days = day_numbers(rows["day"])
+    places, place = np.unique(factorised(rows["key"])[1] * _DAYS + days, return_inverse=True)
+    asked = place[: len(new)]
+    earliest = np.searchsorted(places, places - window)
 
-    def rows(self, keys: Ints, days: Ints) -> Ints:
-        """Of keys and days that it has."""
-        return np.searchsorted(self._places, np.searchsorted(self.keys, keys) * DAYS + days)
+    def sums() -> Iterator[tuple[str, Ints]]:
+        for name in (*COUNTS, "days"):
+            each_day = np.bincount(place, np.asarray(rows["with_pages" if name == "days" else name])).astype(np.int64)
+            running = np.append(0, np.cumsum(each_day > 0 if name == "days" else each_day))
+            yield name, (running[1:] - running[earliest])[asked]
 
-    @cached_property
-    def _places(self) -> Ints:
-        return np.searchsorted(self.keys, self.keys) * DAYS + self.days
+    daily_bits = np.zeros(len(places), np.int64)
+    np.bitwise_or.at(daily_bits, place, np.asarray(rows["addresses"]))
+    bits, behind = daily_bits.copy(), np.arange(len(places))
+    for lag in range(1, window + 1):
+        behind = behind[behind - lag >= earliest[behind]]
+        bits[behind] |= daily_bits[behind - lag]
+    found = {
+        "place": _places(np.asarray(new["key"]), days[: len(new)]),
+        "addresses": np.bitwise_count(bits.view(np.uint64))[asked],
+    }
+    return pa.table(found | dict(sums()))
+
+
+class History:
+    """Looks up what `trailing` returned."""
+
+    def __init__(self, sums: pa.Table) -> None:
+        places = np.asarray(sums["place"])
+        self._order = np.argsort(places)
+        self._sums, self._places = sums.combine_chunks(), places[self._order]
+
+    def at(self, keys: Ints, days: Ints, *names: str) -> Ints:
+        """[len(names), len(keys)]. Each key and day must have been among the new counts."""
+        places = _places(keys, days)
+        order, rows = np.argsort(places), np.empty(len(places), np.int64)
+        rows[order] = self._order[np.searchsorted(self._places, places[order])]
+        return np.stack([np.asarray(self._sums[name])[rows].astype(np.int64) for name in names])
+
+    def of(self, sessions: pa.Table, kind: str, *names: str) -> Ints:
+        """For each of the sessions' keys of that kind, on the session's first day."""
+        keys, rows = keys_of(sessions, kind)
+        return self.at(keys, day_numbers(sessions["start"])[rows], *names)
+
+
+def _places(keys: Ints, days: Ints) -> Ints:
+    """A hash of both. It wraps around."""
+    return keys + days * _ODD

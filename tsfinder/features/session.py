@@ -20,38 +20,58 @@ _THURSDAY = 3  # 1 January 1970, counting from Monday
 
 def compute_features(each: Requests, timezone: str) -> pa.StructArray:
     """OWN_FEATURES for each session. It never reads the agent."""
-    sessions, requests = each.sessions, each.sessions.requests
+    sessions = each.sessions
     gaps = np.where(sessions.opens, 0, np.diff(sessions.micros, prepend=0)) / 1e6
-    shapes = trees.measure(sessions, each.parent)
-    values = {
-        **_timing(sessions, gaps),
-        **{name: sessions.total(holds) / sessions.sizes for name, holds in _conditions(each, timezone).items()},
-        "total_bytes": sessions.total(np.asarray(pc.fill_null(requests["bytes"], 0))),
-        "widest_tree_share": shapes.widest / sessions.sizes,
-        "trees": shapes.trees,
-        "single_node_share": shapes.single_nodes / sessions.sizes,
-        "requests": sessions.sizes.astype(np.float64),
+    duration = (sessions.micros[sessions.last] - sessions.micros[sessions.first]) / 1e6
+    deviations = gaps - (duration / np.maximum(sessions.sizes - 1, 1))[sessions.number]
+    measures = {
+        **totals_of(each, timezone),
+        **vars(trees.measure(sessions, each.parent)),
+        "duration": duration,
+        "squares": sessions.total(np.where(sessions.opens, 0, deviations**2)),
         "repeats": _repeats(sessions, each.url),
+    }
+    return as_features(measures, _series(sessions, gaps.astype(np.float32)), _series(sessions, steps_of(each)))
+
+
+def totals_of(each: Requests, timezone: str) -> dict[str, Floats]:
+    """For each session, the measures that are sums over its requests."""
+    sessions, requests = each.sessions, each.sessions.requests
+    values = {
+        **_conditions(each, timezone),
+        "total_bytes": np.asarray(pc.fill_null(requests["bytes"], 0)),
+        "without_referrer_field": ~each.referrer_logged,
+        "with_bytes": flags(requests["bytes"].is_valid()),
+        "with_status": flags(requests["status"].is_valid()),
+    }
+    return {name: sessions.total(value) for name, value in values.items()} | {"requests": sessions.sizes * 1.0}
+
+
+def steps_of(each: Requests) -> npt.NDArray[np.int16]:
+    traits = each.kind, each.method, (each.status // 100).clip(1, 5) - 1, each.origin
+    return np.ravel_multi_index(traits, tuple(STEP_TRAITS.values())).astype(np.int16)
+
+
+def as_features(measures: dict[str, Floats], gaps: pa.Array, steps: pa.Array) -> pa.StructArray:
+    """In `measures`, a share is still a count of requests. `squares` sums the gaps' squared deviations."""
+    pauses = np.maximum(measures["requests"] - 1, 1)
+    values = measures | {
+        "mean_gap": measures["duration"] / pauses,
+        "gap_deviation": np.sqrt(measures["squares"] / pauses),
+        "widest_tree_share": measures["widest"],
+        "single_node_share": measures["single_nodes"],
     }
     unknown = {
         None: None,
-        "referrer": sessions.total(~flags(requests["referrer_logged"])) > 0,
-        "bytes": sessions.total(flags(requests["bytes"].is_valid())) == 0,
-        "status": sessions.total(flags(requests["status"].is_valid())) == 0,
+        "referrer": measures["without_referrer_field"] > 0,
+        "bytes": measures["with_bytes"] == 0,
+        "status": measures["with_status"] == 0,
     }
-    columns = [pa.array(values[feature.name], mask=unknown[feature.needs]) for feature in SESSION_FEATURES]
-    traits = each.kind, each.method, (each.status // 100).clip(1, 5) - 1, each.origin
-    steps = np.ravel_multi_index(traits, tuple(STEP_TRAITS.values())).astype(np.int16)
-    series = [_series(sessions, gaps.astype(np.float32)), _series(sessions, steps)]
-    return pa.StructArray.from_arrays([*columns, *series], fields=list(OWN_FEATURES))
-
-
-def _timing(sessions: Sessions, gaps: Floats) -> dict[str, Floats]:
-    duration = (sessions.micros[sessions.last] - sessions.micros[sessions.first]) / 1e6
-    pauses = np.maximum(sessions.sizes - 1, 1)
-    mean = duration / pauses
-    squares = np.where(sessions.opens, 0, (gaps - mean[sessions.number]) ** 2)
-    return {"mean_gap": mean, "gap_deviation": np.sqrt(sessions.total(squares) / pauses), "duration": duration}
+    columns = [
+        pa.array(values[f.name] / (measures["requests"] if f.unit == "share" else 1), mask=unknown[f.needs])
+        for f in SESSION_FEATURES
+    ]
+    return pa.StructArray.from_arrays([*columns, gaps, steps], fields=list(OWN_FEATURES))
 
 
 def _conditions(each: Requests, timezone: str) -> dict[str, Bools]:

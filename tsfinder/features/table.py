@@ -5,13 +5,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsfinder import config, feature_set
-from tsfinder.columns import Ints, holds
+from tsfinder.columns import Floats, Ints, flags, holds
 from tsfinder.features.session import compute_features
-from tsfinder.features.traces import trace
+from tsfinder.features.traces import network_keys, trace
 from tsfinder.resources import ROBOTS_TXT
+from tsfinder.schemas import FEATURES
 from tsfinder.sessions.requests import Requests
 from tsfinder.sessions.splitting import Sessions
 from tsfinder.sessions.trees import HostsOn
+
+_WITNESS = {"referrer": "trees", "status": "status_2xx_share"}
+"""For each optional log field, a feature that is null without it."""
 
 
 def feature_hash(settings: config.Sessions) -> str:
@@ -21,7 +25,7 @@ def feature_hash(settings: config.Sessions) -> str:
 
 
 def features_of(sessions: Sessions, hosts_on: HostsOn, settings: config.Sessions) -> dict[str, pa.Array]:
-    """`own`, `stripped`, `trace` and `path_names` for each session. One of /robots.txt alone is null throughout.
+    """The columns of DESCRIBED_SESSION that features rest on. A session of /robots.txt alone has no features.
 
     That request is a source of labels, so no feature may know of it.
     """
@@ -29,10 +33,22 @@ def features_of(sessions: Sessions, hosts_on: HostsOn, settings: config.Sessions
     requests = Requests.of(visible, hosts_on, settings.all_extensions)
     stripped, remaining = requests.stripped()
     copies = compute_features(stripped, settings.timezone).take(_rows(remaining, len(numbers)))
-    traces = trace(requests, sessions.micros[sessions.first][numbers])
+    address, network, region = network_keys(sessions.requests["client_ip"].take(sessions.first))
+    traces = trace(requests, sessions.micros[sessions.first][numbers], region.take(numbers))
     columns = {"own": compute_features(requests, settings.timezone), "stripped": copies, **traces}
     rows = _rows(numbers, len(sessions.first))
-    return {name: column.take(rows) for name, column in columns.items()}
+    return {name: column.take(rows) for name, column in columns.items()} | {"address": address, "network": network}
+
+
+def feature_rows(sessions: pa.Table, context: dict[str, Floats], settings: config.Sessions) -> pa.Table:
+    """Rows of the features table, from DESCRIBED_SESSION rows that have a trace."""
+    own = pa.Table.from_struct_array(sessions["own"])
+    columns = {name: table[name] for table in (sessions, own) for name in table.column_names}
+    for feature in feature_set.CONTEXT_FEATURES:
+        unlogged = flags(own[_WITNESS[feature.needs]].is_null()) if feature.needs else False
+        columns[feature.name] = pa.array(context[feature.name], mask=unlogged | np.isnan(context[feature.name]))
+    columns["feature_hash"] = pa.repeat(feature_hash(settings), len(own))
+    return pa.table(columns).select(FEATURES.schema.names)
 
 
 def _rows(numbers: Ints, count: int) -> pa.Array:

@@ -3,7 +3,7 @@
 Only its requests on its first day count. So a day's history never changes because a session goes on.
 """
 
-import ipaddress
+import socket
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +11,7 @@ import pyarrow.compute as pc
 import xxhash
 
 from tsfinder.columns import Bools, Ints, distinct_rows, factorised, map_distinct
-from tsfinder.logs.addresses import as_ip
-from tsfinder.schemas import TRACE
+from tsfinder.schemas import TIME, TRACE
 from tsfinder.sessions.requests import OUTSIDE, OWN, Requests
 
 _DAY = 86_400_000_000
@@ -21,8 +20,8 @@ MOST_TARGETS = 10
 """Distinct URLs that are kept of a session, assets aside."""
 
 
-def trace(requests: Requests, start: Ints) -> dict[str, pa.Array]:
-    """The fields of TRACE, and `path_names`, which spells out `paths`. `start` is each session's, in microseconds."""
+def trace(requests: Requests, start: Ints, region: pa.Array) -> dict[str, pa.Array]:
+    """`trace`, `counted_on`, and `path_names`, which spells out its paths. `start` is in microseconds."""
     sessions, table = requests.sessions, requests.sessions.requests
     counted = sessions.micros // _DAY == (start // _DAY)[sessions.number]
     asset, page = counted & requests.is_asset, counted & ~requests.is_asset
@@ -42,7 +41,7 @@ def trace(requests: Requests, start: Ints) -> dict[str, pa.Array]:
     path, url = (pc.dictionary_encode(column.combine_chunks()).take(codes[rows]) for column in (path, url))
     fields = {
         **{name: pa.array(sessions.total(holds).astype(np.int64)) for name, holds in counts.items()},
-        "region": map_distinct(networks(table["client_ip"].take(sessions.first))[2], hashed, pa.int64()),
+        "region": region,
         "rendered": pa.array(sessions.total(asset & embedded & (requests.status < 400)) >= 2),
         "searched": pa.array(sessions.total(page & requests.from_search) > 0),
         "urls": pa.ListArray.from_arrays(offsets, map_distinct(url, hashed, pa.int64())),
@@ -51,6 +50,7 @@ def trace(requests: Requests, start: Ints) -> dict[str, pa.Array]:
     return {
         "trace": pa.StructArray.from_arrays([fields[name] for name in TRACE.names], fields=list(TRACE)),
         "path_names": pa.ListArray.from_arrays(offsets, path.cast(pa.string())),
+        "counted_on": pa.array(sessions.micros[sessions.first] // _DAY * _DAY, TIME),
     }
 
 
@@ -58,24 +58,27 @@ def hashed(text: str | None) -> int:
     return xxhash.xxh3_64_intdigest((text or "").encode()) >> 1
 
 
-def networks(clients: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
-    """Each address, its /24 and its /16; for IPv6 the /48 and /32; for a host name its domains."""
+def network_keys(clients: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
+    """Hashes of each address, its /24 and its /16; for IPv6 of the /48 and /32; for a host name of its domains."""
     names, codes = factorised(clients)
     names = pc.fill_null(names, "")
     parts = pc.split_pattern(names, ".")
     near, far = (pc.binary_join(pc.list_slice(parts, 0, length), ".") for length in (3, 2))
     others = pc.invert(pc.match_substring_regex(names, r"^[^:]*\d$"))
     if pc.any(others).as_py():
-        wider = map_distinct(names.filter(others), _wider, pa.list_(pa.string()))
-        near, far = (pc.replace_with_mask(own, others, pc.list_element(wider, n)) for n, own in enumerate((near, far)))
-    address, network, region = (pc.dictionary_encode(column).take(codes) for column in (names, near, far))
+        # The addresses of one /48 are all given the same spelling, so that Python sees it once.
+        stems = pc.replace_substring_regex(names.filter(others), r"^(\w+:\w+(?::\w+)?):[^.]*$", r"\1::")
+        wider = map_distinct(stems, _wider, pa.list_(pa.string()))
+        near, far = (pc.replace_with_mask(v4, others, pc.list_element(wider, n)) for n, v4 in enumerate((near, far)))
+    address, network, region = (map_distinct(ring, hashed, pa.int64()).take(codes) for ring in (names, near, far))
     return address, network, region
 
 
 def _wider(name: str) -> list[str]:
-    if ":" in name and (ip := as_ip(name)):
-        return [str(ipaddress.ip_network((ip, bits), strict=False)) for bits in (48, 32)]
-    return [".".join(name.split(".")[-length:]) for length in (3, 2)]
+    if ":" not in name:
+        return [".".join(name.split(".")[-length:]) for length in (3, 2)]
+    packed = socket.inet_pton(socket.AF_INET6, name)
+    return [f"{socket.inet_ntop(socket.AF_INET6, packed[: bits // 8].ljust(16, bytes(1)))}/{bits}" for bits in (48, 32)]
 
 
 def _first_distinct(session: Ints, value: Ints, wanted: Bools) -> tuple[pa.Array, Ints]:

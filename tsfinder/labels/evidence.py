@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tsfinder.columns import Bools, Floats, flags, map_distinct
-from tsfinder.features.history import WHOLE_SITE, Demand, day_numbers, wanted
+from tsfinder.columns import Bools, Floats, factorised, flags, map_distinct
+from tsfinder.features.history import INTEREST, History, keys_of
 from tsfinder.labels.label import AGENT_LISTS, CAMPAIGN, CRAWLER, EVIDENCE, HUMAN, OVERRIDE, UNLISTED
 from tsfinder.resources import Extensions, kind_of
 
@@ -36,7 +36,8 @@ FLEET_SESSIONS, FLEET_RENDERING = 30, 0.1
 
 def like_a_browser(agents: pa.Array) -> Bools:
     """An agent that is not logged may be one."""
-    return flags(pc.fill_null(pc.match_substring_regex(agents, "^(Mozilla|Opera)/"), True))
+    values, codes = factorised(agents)
+    return flags(pc.fill_null(pc.match_substring_regex(values, "^(Mozilla|Opera)/"), True))[codes]
 
 
 def has_unlisted_agent(sessions: pa.Table) -> Bools:
@@ -44,17 +45,17 @@ def has_unlisted_agent(sessions: pa.Table) -> Bools:
 
 
 def label_unlisted(
-    sessions: pa.Table, context: Mapping[str, Floats], demand: Demand, extensions: Extensions
+    sessions: pa.Table, context: Mapping[str, Floats], history: History, extensions: Extensions
 ) -> dict[str, pa.Array]:
     """`label`, `label_source` and `campaign`. An unlisted session with nothing for or against it has no label."""
-    site = demand.interest[demand.rows(np.full(len(sessions), WHOLE_SITE), day_numbers(sessions))]
-    usual = site[:, 1] / site[:, 0]
+    site_sessions, site_rendered, site_searched = history.of(sessions, "site", *INTEREST)
+    usual = site_rendered / np.maximum(site_sessions, 1)
     shows_assets = usual >= LEAST_RENDERING_SITE
     browser = like_a_browser(sessions["user_agent"])
     unlisted = flags(pc.equal(pc.fill_null(sessions["label_source"], UNLISTED), UNLISTED))
     searched = context["visitor_searched"] > 0
     # Crawlers that run a browser render pages too, but no other site sends them.
-    shows_arrivals = site[:, 2] >= LEAST_SEARCHES_A_READER * site[:, 1]
+    shows_arrivals = site_searched >= LEAST_SEARCHES_A_READER * site_rendered
     shows_arrivals &= flags(pc.struct_field(sessions["own"], "trees").is_valid())
     arrived = (context["visitor_outside"] > 0) | ~shows_arrivals
     # Where no search can clear a reader, a network like the site as a whole may be its intranet or its proxy.
@@ -64,7 +65,7 @@ def label_unlisted(
     modest = context["visitor_pages"] <= MOST_PAGES_A_DAY * context["visitor_days"]
     person = unlisted & browser & modest & (reads | (searched & ~shows_assets))
     bare = (context["visitor_assets"] == 0) & (context["visitor_outside"] == 0)
-    campaign = _campaigns(sessions, demand, unlisted & shows_assets & bare, usual, extensions)
+    campaign = _campaigns(sessions, history, unlisted & shows_assets & bare, usual, extensions)
     joined = flags(campaign.is_valid())
     return {
         "label": pc.case_when(pc.make_struct(person, joined, ~unlisted), HUMAN, CRAWLER, sessions["label"]),
@@ -73,16 +74,13 @@ def label_unlisted(
     }
 
 
-def _campaigns(sessions: pa.Table, demand: Demand, suspect: Bools, usual: Floats, extensions: Extensions) -> pa.Array:
+def _campaigns(sessions: pa.Table, history: History, suspect: Bools, usual: Floats, extensions: Extensions) -> pa.Array:
     """For each suspect, the unusual method and path that it shares with most sessions, if there is one.
 
     `usual` is the share of the site's sessions that render a page.
     """
-    keys, rows = wanted(sessions, "paths")
-    found = demand.rows(keys, day_numbers(sessions)[rows])
-    names = pc.list_flatten(sessions["path_names"])
-    count, rendered, searched = demand.interest[found].T
-    addresses = np.bitwise_count(demand.addresses[found].view(np.uint64))
+    rows, names = keys_of(sessions, "paths")[1], pc.list_flatten(sessions["path_names"])
+    count, rendered, searched, addresses = history.of(sessions, "paths", *INTEREST, "addresses")
     unusual = (rendered <= MOST_RENDERING * count) & (searched <= MOST_SEARCHING * count)
     inner = flags(pc.not_equal(names, "GET /"))
     # A page may lack readers merely by being obscure, and whoever also opens pages that people read may be one.

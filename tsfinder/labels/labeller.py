@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsfinder import config
-from tsfinder.columns import decoded, distinct_rows, flags
+from tsfinder.columns import distinct_rows, flags, with_columns
 from tsfinder.errors import UserError
 from tsfinder.labels.agent_lists import list_versions, listed
 from tsfinder.labels.browscap import Browscap
-from tsfinder.labels.label import CRAWLER, HUMAN, UNKNOWN, UNLISTED, Label
+from tsfinder.labels.label import AGENT_LISTS, CRAWLER, HUMAN, OVERRIDE, ROBOTS_TXT, UNKNOWN, UNLISTED, Label
 from tsfinder.labels.overrides import Overrides
 from tsfinder.schemas import LABEL
 from tsfinder.sessions.splitting import Sessions
@@ -24,13 +24,13 @@ class Labeller:
     """Holds the contents of the user's files, so it can be sent to tasks that cannot see them."""
 
     def __init__(self, settings: config.Labels) -> None:
-        own, browscap = _text(settings.file, "labels.file"), _text(settings.browscap, "labels.browscap")
+        overrides, browscap = _text(settings.file, "labels.file"), _text(settings.browscap, "labels.browscap")
         try:
-            self._overrides = None if own is None else Overrides(own)
+            self._overrides = None if overrides is None else Overrides(overrides)
             self._browscap = None if browscap is None else Browscap(browscap)
         except csv.Error as error:
             raise UserError(f"labels.file or labels.browscap is not valid CSV: {error}.") from None
-        contents = [hashlib.sha256((text or "").encode()).hexdigest() for text in (own, browscap)]
+        contents = [hashlib.sha256((text or "").encode()).hexdigest() for text in (overrides, browscap)]
         self.digest = config.digest(contents, list_versions(), settings.robots_txt)
         """Changes when any label might."""
 
@@ -50,11 +50,23 @@ class Labeller:
         first_listed = np.minimum.reduceat(np.where(is_listed, np.arange(len(codes)), len(codes)), sessions.first)
         labels = by_agent.take(codes[np.where(first_listed < len(codes), first_listed, sessions.first)])
         if self._overrides:
-            first = decoded(requests.select(["site", "client_ip", "user_agent"]).take(sessions.first))
-            visitors = first.to_pydict().values()
-            own = [self._overrides.label(*visitor) for visitor in zip(*visitors, strict=True)]
-            labels = pc.coalesce(pa.array(own, LABEL), labels)
+            visitors, codes = distinct_rows(requests.select(["site", "client_ip", "user_agent"]).take(sessions.first))
+            given = [self._overrides.label(*visitor) for visitor in zip(*visitors.to_pydict().values(), strict=True)]
+            labels = pc.coalesce(pa.array(given, LABEL).take(codes), labels)
         return dict(zip(LABEL.names, labels.flatten(), strict=True))
+
+
+def carried_over(sessions: pa.Table, stored: pa.Table | None) -> pa.Table:
+    """A session that goes on from a `stored` one keeps the label that its earlier requests gave it."""
+    if stored is None:
+        return sessions
+    earlier = stored.select(LABEL.names).take(
+        pc.index_in(sessions["session_id"], stored["session_id"].combine_chunks())
+    )
+    keeps = flags(pc.is_in(earlier["label_source"], pa.array([*AGENT_LISTS, OVERRIDE])))
+    newly_listed = flags(pc.is_in(sessions["label_source"], pa.array(AGENT_LISTS)))
+    keeps |= flags(pc.equal(earlier["label_source"], ROBOTS_TXT)) & ~newly_listed
+    return with_columns(sessions, {name: pc.if_else(keeps, earlier[name], sessions[name]) for name in LABEL.names})
 
 
 def _text(file: Path | None, setting: str) -> str | None:

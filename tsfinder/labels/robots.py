@@ -1,51 +1,53 @@
 """Labels from requests for /robots.txt."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tsfinder.columns import Ints, flags, map_distinct
-from tsfinder.features.history import DAYS, day_numbers
+from tsfinder import config, resources
+from tsfinder.columns import Bools, Ints, flags, holds, map_distinct
+from tsfinder.features.history import History, daily, day_numbers, keys_of
 from tsfinder.features.traces import hashed
 from tsfinder.labels.label import CRAWLER, ROBOTS_TXT, UNLISTED
 
 
-@dataclass(frozen=True)
-class Askers:
-    """Who asked for /robots.txt at one site, and on which days."""
-
-    by_address: bool
-    keys: Ints
-    """Distinct, and in order."""
-    places: Ints
-    """A key's rank and a day as one number, in order."""
-
-    @classmethod
-    def of(cls, asking: Sequence[pa.Table], by_address: bool) -> Self:
-        """From those requests' `visitor`, `client_ip` and `date`."""
-        rows = pa.concat_tables(asking)
-        keys, ranks = np.unique(_keys(rows, by_address), return_inverse=True)
-        return cls(by_address, keys, np.unique(ranks * DAYS + day_numbers(rows)))
-
-    def marked(self, sessions: pa.Table, history_days: int) -> dict[str, pa.Array]:
-        """`label` and `label_source`, with the unlisted sessions of whoever asked on their days or shortly before."""
-        keys = _keys(sessions, self.by_address)
-        rank = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
-        last_day = np.asarray(sessions["end"].cast(pa.date32()).cast(pa.int32()))
-        before = np.searchsorted(self.places, rank * DAYS + day_numbers(sessions) - history_days)
-        asked = (self.keys[rank] == keys) & (np.searchsorted(self.places, rank * DAYS + last_day, "right") > before)
-        asked &= flags(pc.equal(pc.fill_null(sessions["label_source"], UNLISTED), UNLISTED))
-        if self.by_address:
-            asked &= flags(sessions["client_ip"].is_valid())
-        return {
-            "label": pc.if_else(asked, CRAWLER, sessions["label"]),
-            "label_source": pc.if_else(asked, ROBOTS_TXT, sessions["label_source"]),
-        }
+def count_requests(
+    requests: pa.Table, sessions: pa.Table, is_counted: Callable[[pa.Table], Bools], settings: config.Labels
+) -> pa.Table:
+    """Daily counts of the requests for /robots.txt, with an empty row for each other day that `marked` looks up."""
+    asking = holds(requests["path"], pc.equal, resources.ROBOTS_TXT) & (settings.robots_txt != "off")
+    asking = requests.select(["site", "visitor", "client_ip", "ts"]).filter(asking)
+    asking = asking.append_column("address", map_distinct(asking["client_ip"], hashed, pa.int64()))
+    asking = asking.filter(is_counted(asking.append_column("counted_on", pc.floor_temporal(asking["ts"], unit="day"))))
+    rows, days = _days_of(sessions)
+    lacking = (days > day_numbers(sessions["start"])[rows]) | flags(sessions["trace"].is_null())[rows]
+    keys = np.concatenate([_keys(asking, settings), _keys(sessions, settings)[rows[lacking]]])
+    days = np.concatenate([day_numbers(asking["ts"]), days[lacking]])
+    return daily(keys, days, days, {"robots_txt": np.arange(len(keys)) < len(asking)})
 
 
-def _keys(rows: pa.Table, by_address: bool) -> Ints:
-    return np.asarray(map_distinct(rows["client_ip"], hashed, pa.int64()) if by_address else rows["visitor"])
+def marked(sessions: pa.Table, history: History, settings: config.Labels) -> dict[str, pa.Array]:
+    """`label` and `label_source`. An unlisted session is a crawler's if it asked on its days or shortly before."""
+    rows, days = _days_of(sessions)
+    [requests] = history.at(_keys(sessions, settings)[rows], days, "robots_txt")
+    asked = np.bincount(rows, requests, len(sessions)) > 0
+    asked &= flags(pc.equal(pc.fill_null(sessions["label_source"], UNLISTED), UNLISTED))
+    if settings.robots_txt == "address":
+        asked &= flags(sessions["client_ip"].is_valid())
+    return {
+        "label": pc.if_else(asked, CRAWLER, sessions["label"]),
+        "label_source": pc.if_else(asked, ROBOTS_TXT, sessions["label_source"]),
+    }
+
+
+def _keys(rows: pa.Table, settings: config.Labels) -> Ints:
+    return keys_of(rows, "address" if settings.robots_txt == "address" else "visitor")[0]
+
+
+def _days_of(sessions: pa.Table) -> tuple[Ints, Ints]:
+    """Every day of every session, with the session's row."""
+    first = day_numbers(sessions["start"])
+    rows = np.repeat(np.arange(len(first)), day_numbers(sessions["end"]) - first + 1)
+    return rows, first[rows] + np.arange(len(rows)) - np.searchsorted(rows, rows)

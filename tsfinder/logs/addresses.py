@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import socket
 from collections.abc import Sequence
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
@@ -61,8 +62,12 @@ def client_behind(peer: str | None, forwarded: str | None, trusted: Sequence[Net
 
 
 def _ipv6(text: str) -> str | None:
+    """The C library is ten times as fast as `ipaddress`, but spells addresses that start with zeros in other ways."""
     try:
-        address = ipaddress.IPv6Address(text.partition("%")[0])
-    except ValueError:
+        packed = socket.inet_pton(socket.AF_INET6, text.partition("%")[0])
+    except (OSError, ValueError):
         return None
+    if any(packed[:10]):
+        return socket.inet_ntop(socket.AF_INET6, packed)
+    address = ipaddress.IPv6Address(packed)
     return str(address.ipv4_mapped or address)

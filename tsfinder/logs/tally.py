@@ -34,6 +34,8 @@ class Tally:
     with_referrer: int = 0
     forwarded_unused: int = 0
     """Requests with an X-Forwarded-For that was not believed."""
+    table_bytes: int = 0
+    """The size of the lines that a table's rows became."""
     formats: Counter[str] = field(default_factory=Counter)
     logged: set[str] = field(default_factory=set)
     days: set[date] = field(default_factory=set)

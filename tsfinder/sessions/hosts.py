@@ -13,7 +13,7 @@ from tsfinder.resources import ROBOTS_TXT, Extensions, kind_of
 from tsfinder.sessions.trees import HostsOn
 from tsfinder.sessions.urls import bare_host, is_search_engine, split_referrer
 
-COLUMNS = ("date", "path", "status", "referrer")
+COLUMNS = ("ts", "path", "status", "referrer")
 
 Votes = Counter[tuple[date, bool, str]]
 """Successful requests by day, by whether they are for a style sheet or script, and by their referrer's bare host."""
@@ -35,7 +35,7 @@ def count_votes(requests: pa.Table, extensions: Extensions) -> Votes:
     origins = pc.dictionary_encode(
         pc.binary_join(pc.list_slice(pc.split_pattern(referrers, "/", max_splits=3), 0, 3), "/")
     )
-    voting = pa.table({"date": requests["date"], "style": style, "origin": origins.take(codes)})
+    voting = pa.table({"date": requests["ts"].cast(pa.date32()), "style": style, "origin": origins.take(codes)})
     ballots, numbers = distinct_rows(voting.filter(served & (style | link)))
     votes = Votes()
     for ballot, count in zip(ballots.to_pylist(), np.bincount(numbers).tolist(), strict=True):

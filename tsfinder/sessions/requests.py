@@ -28,6 +28,9 @@ class Requests:
     """An index into METHODS, or one past them."""
     status: Ints
     url: Ints
+    referrer: Ints
+    url_keys: list[str]
+    """These three are as in trees.Links."""
     parent: Ints
     origin: Ints
     from_search: Bools
@@ -49,6 +52,8 @@ class Requests:
             ],
             status=np.asarray(pc.fill_null(table["status"], 0), np.int64),
             url=links.url,
+            referrer=links.referrer,
+            url_keys=links.url_keys,
             parent=parent,
             origin=np.select([parent != trees.NONE, links.own, referred], [FETCHED, OWN, OUTSIDE], UNREFERRED),
             from_search=links.from_search,
@@ -72,6 +77,8 @@ class Requests:
             method=self.method[kept],
             status=self.status[kept],
             url=self.url[kept],
+            referrer=self.referrer[kept],
+            url_keys=self.url_keys,
             parent=parent,
             origin=origin,
             from_search=np.zeros(len(origin), bool),

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import xxhash
 
 from tsfinder import config
-from tsfinder.columns import decoded, distinct_rows
+from tsfinder.columns import distinct_rows
 from tsfinder.sessions.splitting import Sessions, split_sessions
 
 REQUEST_COLUMNS = (
@@ -34,8 +34,12 @@ def sessions_of(requests: pa.Table, settings: config.Sessions) -> Sessions:
 def describe(sessions: Sessions) -> dict[str, pa.Array]:
     """The columns of the sessions table, without the label."""
     requests = sessions.requests
-    first = decoded(requests.select(["site", "visitor", "client_ip", "user_agent", "ts"]).take(sessions.first))
-    keys = first["site"], first["visitor"].cast(pa.string()), first["ts"].cast(pa.int64()).cast(pa.string())
+    first = requests.select(["site", "visitor", "client_ip", "user_agent", "ts"]).take(sessions.first)
+    keys = (
+        first["site"].cast(pa.string()),
+        first["visitor"].cast(pa.string()),
+        first["ts"].cast(pa.int64()).cast(pa.string()),
+    )
     names = pc.binary_join_element_wise(*keys, " ").cast(pa.binary()).to_pylist()
     return {
         "session_id": pa.array([hashlib.blake2s(name, digest_size=12).hexdigest() for name in names]),

@@ -34,7 +34,9 @@ class Links:
     url: Ints
     """A number for its URL, or NONE."""
     referrer: Ints
-    """The number of its referrer, if that is one of those URLs on the site's own hosts; else NONE."""
+    """The number of its referrer, if that is on the site's own hosts; else NONE."""
+    url_keys: list[str]
+    """The URL that each number stands for."""
     own: Bools
     from_search: Bools
 
@@ -48,7 +50,9 @@ def read_links(requests: pa.Table, hosts_on: HostsOn) -> Links:
 
     referrers, referrer_codes = distinct(requests["referrer"])
     parts = [split_referrer(referrer) or ("", "") for referrer in referrers]
-    referrer = np.array([numbers.get(key, NONE) for _, key in parts], np.int64)[referrer_codes]
+    referrer = np.array([numbers.setdefault(key, len(numbers)) if key else NONE for _, key in parts], np.int64)[
+        referrer_codes
+    ]
 
     # Whether a referrer is the site's own depends on three things, and few of their combinations occur.
     from_hosts, host_of_referrer = distinct(pa.array([host for host, _ in parts], pa.string()))
@@ -63,13 +67,13 @@ def read_links(requests: pa.Table, hosts_on: HostsOn) -> Links:
     ]
     is_own = np.array(own, bool)[cases] & np.array([bool(host) for host in from_hosts], bool)[from_codes]
     from_search = np.array([is_search_engine(host) for host in from_hosts], bool)[from_codes]
-    return Links(url, np.where(is_own, referrer, NONE), is_own, from_search)
+    return Links(url, np.where(is_own, referrer, NONE), list(numbers), is_own, from_search)
 
 
 def find_parents(session: Ints, url: Ints, referrer: Ints) -> Ints:
     """For each request, the latest earlier one of its session that fetched its referrer; else NONE."""
     count = len(session)
-    width = int(url.max(initial=0)) + 2
+    width = int(max(url.max(initial=0), referrer.max(initial=0))) + 2
     _, places = np.unique(
         np.concatenate([session * width + url + 1, session * width + referrer + 1]), return_inverse=True
     )

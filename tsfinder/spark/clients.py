@@ -1,17 +1,18 @@
 """Running the federation's clients as Spark tasks. Their sessions stay on the executors."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from importlib import import_module
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol, Self
 
-import numpy as np
 import pyarrow as pa
-from pyspark import StorageLevel, TaskContext
+from pyspark import TaskContext
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as sql
 
 from tsfinder.federated.client import Answer, Failure, Task
 from tsfinder.federated.dataset import Client, Dataset, Split
-from tsfinder.spark import failures
-from tsfinder.spark.parts import Buckets, Parts, shuffled, site_of
+from tsfinder.spark import arrow, failures
+from tsfinder.spark.arrow import Parcel, Parcels
+from tsfinder.spark.timelines import of_site
 
 
 class Data(Protocol):
@@ -22,32 +23,24 @@ class Data(Protocol):
 
 
 class SparkClients:
-    """Each client's sessions are scaled once, and cached in a partition of their own."""
+    """Each client's sessions are scaled once, and cached as one row."""
 
     def __init__(
         self,
-        rows: Parts,
+        rows: DataFrame,
         splits: Mapping[str, Split],
         per_site: int,
         make: Callable[[pa.Table], Data],
         kind: type[Data],
     ) -> None:
         """`rows` have `visitor`, and are of the sites in `splits`. `make` turns a client's into its `kind` of data."""
-        self._kind = kind
-        self._context, self.splits = rows.context, dict(splits)
-        buckets = Buckets({site: range(n * per_site, (n + 1) * per_site) for n, site in enumerate(splits)})
-        self._numbers = {
-            Client(site, number - own.start if per_site > 1 else None): number
-            for site, own in buckets.by_site.items()
-            for number in own
-        }
-
-        def pack(own: pa.Table) -> tuple[int, bytes]:
-            number = buckets.by_site[site_of(own)][own["visitor"][0].as_py() % per_site]
-            return number, make(own).to_bytes()
-
-        self._packed = shuffled([rows], lambda part: np.asarray(part["visitor"]), buckets).map(pack)
-        self._packed.persist(StorageLevel.MEMORY_AND_DISK)
+        self._kind, self.splits = kind, dict(splits)
+        clients = [Client(site, share if per_site > 1 else None) for site in splits for share in range(per_site)]
+        self._numbers = {client: number for number, client in enumerate(clients)}
+        number = of_site({site: n * per_site for n, site in enumerate(splits)}) + sql.pmod("visitor", sql.lit(per_site))
+        self._packed = arrow.from_groups(
+            rows, number, len(clients) or 1, lambda part: [Parcel("", part["bucket"][0].as_py(), make(part).to_bytes())]
+        ).persist()
 
     def ask_all(self, task: Task[Answer]) -> dict[Client, Answer]:
         """The answer of each client that has any rows."""
@@ -59,38 +52,32 @@ class SparkClients:
         except failures.SPARK_ERRORS as error:
             if len(tasks) == 1:
                 return dict.fromkeys(tasks, Failure(failures.explain(error)))
-        # A process that dies takes the whole job with it. One job each shows whose it was.
+        # A process that dies takes the whole job with it. One job for each client shows whose it was.
         return {client: self.run({client: task})[client] for client, task in tasks.items()}
-
-    def warm_up(self) -> None:
-        """Has every worker import torch at once, and not one after another as the rounds reach them."""
-        tasks = self._context.defaultParallelism
-        self._context.parallelize(range(tasks), tasks).foreach(lambda _: import_module("tsfinder.model.fitting"))  # type: ignore[arg-type]
 
     def close(self) -> None:
         self._packed.unpersist()
 
     def _job(self, tasks: Mapping[Client, Task[Any]], forgiving: bool) -> dict[Client, Any]:
-        work = {self._numbers[client]: (client, task, self.splits[client.site]) for client, task in tasks.items()}
+        work, kind = {self._numbers[c]: (c, task, self.splits[c.site]) for c, task in tasks.items()}, self._kind
 
-        kind = self._kind
+        def run_client(number: int, content: bytes) -> Parcels:
+            client, task, split = work[number]
+            try:
+                answer = task.run(kind.from_bytes(content), split, _assigned_gpu())
+            except Exception as error:
+                if not forgiving:
+                    raise
+                answer = Failure(f"{type(error).__name__}: {error}".splitlines()[0])
+            return [Parcel("", number, (client, answer))]
 
-        def run_client(rows: Iterable[Any]) -> Iterator[tuple[Client, Any]]:
-            for number, content in rows:
-                client, task, split = work[number]
-                try:
-                    yield client, task.run(kind.from_bytes(content), split, _assigned_gpu())
-                except Exception as error:
-                    if not forgiving:
-                        raise
-                    yield client, Failure(f"{type(error).__name__}: {error}".splitlines()[0])
-
-        return dict(self._context.runJob(self._packed, run_client, list(work)))
+        answers = dict(arrow.collected(arrow.from_each(self._packed.where(sql.col("bucket").isin(*work)), run_client)))
+        return {client: answers[client] for client in tasks if client in answers}
 
 
-def detector_clients(rows: Parts, splits: Mapping[str, Split], per_site: int, from_evidence: bool) -> SparkClients:
+def detector_clients(rows: DataFrame, splits: Mapping[str, Split], per_site: int, from_evidence: bool) -> SparkClients:
     """`rows` are from spark/labelled.py."""
-    return SparkClients(rows, splits, per_site, lambda own: Dataset.of(own, from_evidence), Dataset)
+    return SparkClients(rows, splits, per_site, lambda part: Dataset.of(part, from_evidence), Dataset)
 
 
 def _assigned_gpu() -> str | None:

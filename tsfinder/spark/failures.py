@@ -5,6 +5,7 @@ import re
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 
+from tsfinder.spark.jars import without_delta
 from tsfinder.text import shortened
 
 SPARK_ERRORS = (Py4JError, PySparkException)
@@ -24,6 +25,8 @@ def explain(error: Exception) -> str:
         return "The disk is full. Free some space and run it again: nothing is lost."
     if "OutOfMemoryError" in text:
         return "Spark ran out of memory. Raise spark.driver.memory or spark.executor.memory, and run it again."
+    if "DeltaCatalog" in text or "Failed to find the data source: delta" in text:
+        return without_delta()
     if "No module named 'tsfinder'" in text:
         return "The executors' Python does not have tsfinder. docs/cluster.md shows how to ship it."
     innermost = (_CAUSE.findall(text) or [text.strip().partition("\n")[0]])[-1]

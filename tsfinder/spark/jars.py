@@ -6,17 +6,26 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from importlib import metadata
 from pathlib import Path
 
-from pyspark.find_spark_home import _find_spark_home
+import pyspark
 
 from tsfinder.errors import UserError
 
-DELTA_PACKAGE = "io.delta:delta-spark_4.2_2.13:4.4.1"
 OLDEST_JAVA = 17
 
 _FETCH_SECONDS = 600
-_BY_HAND = f"put the jars of {DELTA_PACKAGE} in a folder and name it in spark.jars or TSFINDER_JARS"
+
+
+def delta_package() -> str:
+    """The Maven coordinate for the installed Spark and Delta. From Delta 4.1 on, its name has Spark's version."""
+    delta, spark = metadata.version("delta-spark"), ".".join(pyspark.__version__.split(".")[:2])
+    return f"io.delta:delta-spark{'' if delta.startswith('4.0.') else f'_{spark}'}_2.13:{delta}"
+
+
+def without_delta() -> str:
+    return f'Spark was started without Delta. Give it --packages {delta_package()}, or --jars "$(tsfinder jars)".'
 
 
 def check_java() -> None:
@@ -39,13 +48,17 @@ def delta_jars(setting: str | None) -> list[Path]:
     if given := setting or os.environ.get("TSFINDER_JARS"):
         jars = sorted(Path(given).expanduser().absolute().glob("*.jar"))
         if not any("delta-spark" in jar.name for jar in jars):
-            raise UserError(f"{given} has no delta-spark jar: {_BY_HAND}.")
+            raise UserError(f"{given} has no delta-spark jar: {_by_hand()}.")
         return jars
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tsfinder")
-    folder = cache / DELTA_PACKAGE.replace(":", "-")
+    folder = cache / delta_package().replace(":", "-")
     if not folder.is_dir():
         _fetch(folder)
     return sorted(folder.glob("*.jar"))
+
+
+def _by_hand() -> str:
+    return f"put the jars of {delta_package()} in a folder and name it in spark.jars or TSFINDER_JARS"
 
 
 def _fetch(folder: Path) -> None:
@@ -55,15 +68,16 @@ def _fetch(folder: Path) -> None:
     with tempfile.TemporaryDirectory(dir=folder.parent) as name:
         scratch = Path(name)
         (scratch / "nothing.py").touch()
-        submit = Path(_find_spark_home(), "bin", "spark-submit")
-        options = ["--master", "local", "--packages", DELTA_PACKAGE, "--conf", f"spark.jars.ivy={scratch}"]
-        environment = os.environ | {"PYSPARK_PYTHON": sys.executable, "SPARK_HOME": _find_spark_home()}
+        home = os.environ.get("SPARK_HOME") or str(Path(pyspark.__file__).parent)
+        submit = Path(home, "bin", "spark-submit")
+        options = ["--master", "local", "--packages", delta_package(), "--conf", f"spark.jars.ivy={scratch}"]
+        environment = os.environ | {"PYSPARK_PYTHON": sys.executable, "SPARK_HOME": home}
         try:
             command = [str(submit), *options, str(scratch / "nothing.py")]
             subprocess.run(command, capture_output=True, check=True, timeout=_FETCH_SECONDS, env=environment)
         except (subprocess.CalledProcessError, subprocess.TimeoutExpired):
             raise UserError(
-                f"Could not fetch Delta's jars from Maven Central. On a closed network, {_BY_HAND}."
+                f"Could not fetch Delta's jars from Maven Central. On a closed network, {_by_hand()}."
             ) from None
         (kept := scratch / "kept").mkdir()
         for jar in (scratch / "jars").glob("io.*.jar"):

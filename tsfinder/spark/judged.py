@@ -1,49 +1,49 @@
-"""Requests with their sessions' verdicts, and rows in the order of time."""
+"""Requests with their sessions' verdicts, and the report's summaries of verdicts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-import numpy as np
-import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as sql
 
-from tsfinder.columns import decoded, with_columns
+from tsfinder.config import Settings
+from tsfinder.report import groups, habits
+from tsfinder.report.habits import Habits
+from tsfinder.report.overview import Overview
 from tsfinder.schemas import REQUESTS, VERDICTS
-from tsfinder.sessions.splitting import find_sessions
-from tsfinder.sessions.table import with_visitor
 from tsfinder.sessions.windows import Windows
-from tsfinder.spark.parts import Buckets, Parts, has_rows, packed, paired, shuffled, site_of, unpacked
-from tsfinder.spark.predicates import Period, during
+from tsfinder.spark import arrow
 from tsfinder.spark.tables import Tables
-from tsfinder.spark.timelines import seconds_of, timelines
+from tsfinder.storage.parts import site_of
+from tsfinder.storage.periods import Period, during
+from tsfinder.storage.reader import totals
+
+_SESSION_DAYS = "explode(sequence(date, date_from_unix_date(int(unix_seconds(`end`) div 86400))))"
 
 
 def judged_requests(
     tables: Tables, windows: Windows, told_apart_by: str, columns: Sequence[str], of_verdict: Sequence[str]
-) -> Parts:
-    """`columns` of the requests, and `of_verdict` of their sessions' verdicts."""
-    kept = list(dict.fromkeys(["site", "ts", "visitor", *columns]))
-    requests = tables.scan(REQUESTS, ["client_ip", "user_agent", *columns], during(windows))
-    requests = requests.map(lambda part: with_visitor(part, told_apart_by).select(kept))
-
-    def join(pair: tuple[pa.Table, pa.Table | None]) -> Iterator[pa.Table]:
-        own, verdicts = pair
-        if verdicts is not None:
-            rows = find_sessions(own, verdicts)
-            found = verdicts.select(of_verdict).take(rows[rows >= 0])
-            yield with_columns(own.filter(rows >= 0), {name: found[name] for name in of_verdict})
-
-    verdicts = tables.scan(VERDICTS, ["visitor", *of_verdict], Period(windows))
-    buckets = Buckets.sized(dict.fromkeys(windows, 0) | tables.sizes(REQUESTS, during(windows)), tables.parallelism)
-    return paired(requests, verdicts, lambda part: np.asarray(part["visitor"]), buckets).flatMap(join).filter(has_rows)
+) -> DataFrame:
+    """`site`, `ts`, `visitor` and `columns` of the requests, and `of_verdict` of their sessions' verdicts."""
+    names = ["client_ip"] if told_apart_by == "address" else ["client_ip", "user_agent"]
+    visitor = sql.xxhash64(sql.concat_ws(" ", *(sql.coalesce(name, sql.lit("")) for name in names)))  # as with_visitor
+    requests = tables.read(REQUESTS, during(windows)).withColumn("visitor", visitor)
+    # With the day in the key, a request meets only a few of its visitor's sessions.
+    sessions = tables.read(VERDICTS, Period(windows)).withColumn("day", sql.expr(_SESSION_DAYS))
+    sessions = sessions.select(*{"site", "visitor", "start", "end", *of_verdict}, sql.col("day").alias("date"))
+    joined = requests.join(sessions.hint("merge"), ["site", "visitor", "date"], "inner")
+    return joined.where("ts BETWEEN start AND `end`").select(
+        *dict.fromkeys(["site", "ts", "visitor", *columns, *of_verdict])
+    )
 
 
-def in_order(parts: Parts, times: Parts, keys: Sequence[str]) -> Iterator[pa.Table]:
-    """On the driver, a bucket at a time: by site, and then by `keys`, of which the first is a time.
+def overviews(tables: Tables) -> dict[str, Overview]:
+    verdicts = tables.read(VERDICTS)
+    buckets = arrow.task_count(verdicts.count(), arrow.BUCKET_ROWS // 2, 1)
+    parcels = arrow.from_groups(verdicts, sql.xxhash64("client_ip"), buckets, arrow.summarising(Overview.of))
+    return totals(arrow.by_site_summaries(parcels), Overview)
 
-    `times` need only that column, and say how to cut the sites into buckets.
-    """
-    lines = timelines(times, keys[0])
-    buckets = Buckets.sized({site: own.rows for site, own in lines.items()}, 1)
-    cuts = {site: lines[site].at(np.arange(1, len(own)) / len(own)) for site, own in buckets.by_site.items()}
-    ranged = shuffled([parts], lambda part: np.searchsorted(cuts[site_of(part)], seconds_of(part, keys[0])), buckets)
-    ordered = ranged.map(lambda bucket: packed(bucket.sort_by([(key, "ascending") for key in keys])))
-    return (decoded(unpacked(parcel)) for parcel in ordered.toLocalIterator(prefetchPartitions=True))
+
+def habits_by_site(tables: Tables, windows: Windows, settings: Settings) -> dict[str, Habits]:
+    requests = judged_requests(tables, windows, settings.sessions.visitor, habits.COLUMNS, groups.COLUMNS)
+    summarise = arrow.summarising(lambda part: Habits.of(part, settings.of_site(site_of(part)).sessions.timezone))
+    return totals(arrow.by_site_summaries(arrow.from_parts(requests, summarise)), Habits)

@@ -1,117 +1,124 @@
-"""Building sessions from requests, with one shuffle of the requests."""
+"""Building sessions: the requests are shuffled by visitor, and the sessions' daily counts by key."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from pyspark import RDD
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as sql
 
-from tsfinder.background import in_background
-from tsfinder.columns import decoded, holds
-from tsfinder.config import Settings
-from tsfinder.labels.describing import Describer
-from tsfinder.labels.labeller import Labeller
-from tsfinder.labels.robots import Askers
-from tsfinder.resources import ROBOTS_TXT
-from tsfinder.schemas import REQUESTS, SESSIONS
-from tsfinder.sessions import hosts
-from tsfinder.sessions.table import REQUEST_COLUMNS, with_visitor
-from tsfinder.sessions.windows import Window, Windows, whole_days
-from tsfinder.spark.parts import Buckets, Parts, applied, has_rows, packed, site_of
-from tsfinder.spark.predicates import Period, during
+from tsfinder.building.builder import Builder
+from tsfinder.columns import Ints, encoded, split_by, with_columns
+from tsfinder.features import history
+from tsfinder.schemas import DAILY_COUNTS, FEATURES, REQUESTS, SESSIONS, Table
+from tsfinder.sessions.hosts import Votes
+from tsfinder.sessions.table import REQUEST_COLUMNS
+from tsfinder.spark import arrow
+from tsfinder.spark.arrow import Parcel, Parcels, of_kind
 from tsfinder.spark.tables import Tables
+from tsfinder.storage.parts import site_of
+from tsfinder.storage.periods import Period, during
+from tsfinder.storage.reader import totals
+
+_SMALLEST_BUCKET = 25_000
+_WORTH_A_FILE = 10_000
+_KEYS = pa.schema({"key": pa.int64()})
 
 
-def described_sessions(
-    tables: Tables, windows: Windows, settings: Settings, labeller: Labeller
-) -> tuple["RDD[bytes]", Windows]:
-    """Every session that meets a window, as parcels of DESCRIBED_SESSION rows; and the days that they look back on.
+@dataclass(frozen=True)
+class _Buckets:
+    """A bucket holds whole keys of one site. A small site has one."""
 
-    A session that reaches out of a window is found among the stored ones, since nothing outside has changed.
-    """
-    session = in_background(lambda: tables.spark)
-    straddling = _straddling(tables, windows)
-    spans = {
-        site: [Window(pc.min(own["start"]).as_py(), pc.max(own["end"]).as_py())] for site, own in straddling.items()
-    }
-    reach = whole_days({site: [*own, *spans.get(site, ())] for site, own in windows.items()})
-    past = whole_days(reach, settings.sessions.history_days)
-    totals, votes = _overview(tables, windows, reach, settings)
-    askers = _askers(tables, past, settings)
-    describers = tables.context.broadcast(
-        {
-            site: Describer(
-                settings.of_site(site).sessions, labeller, hosts.hosts_by_day(votes[site]), askers.get(site)
-            )
-            for site in windows
-        }
-    )
+    by_site: dict[str, range]
+    tasks: int
 
-    def describe(bucket: pa.Table) -> bytes:
-        return packed(Period(windows).inside(describers.value[site_of(bucket)].describe(bucket)))
+    @classmethod
+    def sized(cls, requests: Mapping[str, int], parallelism: int) -> "_Buckets":
+        tasks = arrow.task_count(sum(requests.values()), arrow.BUCKET_ROWS, parallelism)
+        size, by_site, count = max(_SMALLEST_BUCKET, sum(requests.values()) // tasks + 1), {}, 0
+        for site, total in sorted(requests.items(), key=lambda pair: (-pair[1], pair[0])):
+            by_site[site] = range(count, count := count + max(1, -(-total // size)))
+        return cls(by_site, min(tasks, count))
 
-    requests = _requests(tables, windows, reach, straddling, settings)
-    buckets = Buckets.sized(totals, tables.parallelism)
-    return applied(session.result(), requests, lambda part: np.asarray(part["visitor"]), buckets, describe), past
+    def site(self, bucket: int) -> str:
+        return next(site for site, numbers in self.by_site.items() if bucket in numbers)
+
+    def parcels(self, kind: str, site: str, rows: pa.Table, key: str) -> Parcels:
+        numbers: Ints = self.by_site[site].start + np.asarray(rows[key]) % len(self.by_site[site])
+        return (Parcel(kind, bucket, share) for bucket, share in split_by(rows, numbers))
 
 
-def _straddling(tables: Tables, windows: Windows) -> dict[str, pa.Table]:
-    edges = {site: [Window(edge, edge) for w in own for edge in (w.start, w.end)] for site, own in windows.items()}
-    found = defaultdict(list)
-    for part in tables.scan(SESSIONS, ["visitor", "client_ip"], Period(edges)).map(decoded).collect():
-        found[site_of(part)].append(part)
-    return {site: pa.concat_tables(parts) for site, parts in found.items()}
+@contextmanager
+def built(tables: Tables, builder: Builder, sizes: Mapping[str, int]) -> Iterator[tuple[dict[Table, DataFrame], int]]:
+    """The new rows of each table, and the number of sessions. `sizes` are about each site's requests."""
+    scope, buckets = builder.scope, _Buckets.sized(sizes, tables.parallelism)
 
+    def route_requests(part: pa.Table) -> Parcels:
+        part = encoded(part, ("site", *REQUESTS.repetitive))
+        yield Parcel("votes", 0, (site_of(part), builder.votes(part)))
+        yield from buckets.parcels("requests", site_of(part), builder.wanted(part), "visitor")
 
-def _overview(
-    tables: Tables, windows: Windows, reach: Windows, settings: Settings
-) -> tuple[dict[str, int], dict[str, hosts.Votes]]:
-    """How many requests each site has in its windows, and what their referrers say of its hosts."""
+    def describe(bucket: int, rows: dict[str, pa.Table]) -> Parcels:
+        site = buckets.site(bucket)
+        sessions, counts = builder.describe(rows["requests"], rows.get("resumed"), votes[site])
+        yield Parcel("sessions", bucket, sessions)
+        counts = with_columns(counts, {"asker": pa.repeat(pa.scalar(bucket, pa.int32()), len(counts))})
+        yield from buckets.parcels("counts", site, counts, "key")
 
-    def summarise(part: pa.Table) -> tuple[str, int, hosts.Votes]:
-        return (
-            site_of(part),
-            int(during(windows).holds(part).sum()),
-            hosts.count_votes(part, settings.sessions.all_extensions),
+    def look_back(bucket: int, rows: dict[str, pa.Table]) -> Parcels:
+        if (counts := rows.get("counts")) is not None:
+            sums = history.trailing(counts, rows.get("stored"), builder.settings.sessions.history_days)
+            yield from (Parcel("history", *answer) for answer in split_by(sums, np.asarray(counts["asker"])))
+            yield from by_age(DAILY_COUNTS, builder.to_store(buckets.site(bucket), counts))
+
+    def finish(_: int, rows: dict[str, pa.Table]) -> Parcels:
+        if "sessions" in rows:
+            sessions, features = builder.finish(rows["sessions"], rows["history"])
+            yield from (Parcel("total", 0, len(sessions)), *by_age(SESSIONS, sessions), *by_age(FEATURES, features))
+
+    def by_age(table: Table, rows: pa.Table) -> Parcels:
+        """Rows that the next night will leave alone get files of their own, which it then need not rewrite."""
+        settled = builder.settled(rows)
+        settled &= settled.sum() >= _WORTH_A_FILE
+        return (Parcel(f"{table.name} {age}", 0, share) for age, share in split_by(rows, settled.astype(np.int64)))
+
+    def rows_of(parcels: DataFrame, table: Table) -> DataFrame:
+        recent, settled = (arrow.unpacked(of_kind(parcels, f"{table.name} {age}"), table.schema) for age in (0, 1))
+        return settled.union(recent) if max(sizes.values()) >= _WORTH_A_FILE else recent
+
+    with ExitStack() as stack:
+
+        def kept(parcels: DataFrame) -> DataFrame:
+            return stack.enter_context(arrow.kept(parcels))
+
+        routed = kept(
+            arrow.from_parts(tables.read(REQUESTS, during(scope.read)).select(*REQUEST_COLUMNS), route_requests)
         )
+        votes = totals(arrow.by_site_summaries(of_kind(routed, "votes")), Votes)
+        by_visitor = of_kind(routed, "requests")
+        if scope.resumed:
+            stored = tables.read(SESSIONS, scope.edges).where(sql.col("session_id").isin(scope.resumed))
+            by_visitor = by_visitor.union(_routed("resumed", stored, "visitor", buckets))
+        described = kept(arrow.from_buckets(by_visitor, buckets.tasks, describe))
+        by_key = of_kind(described, "counts")
+        if scope.history:
+            stored = tables.read(DAILY_COUNTS, Period(scope.history, ("day",)))
+            stored = stored.where(f"NOT ({scope.recounted.sql})")
+            keys = arrow.unpacked(by_key, _KEYS)
+            few = sum(sizes.values()) <= 2 * arrow.BUCKET_ROWS  # then the stored counts need no shuffle
+            stored = stored.join(keys.hint("broadcast" if few else "shuffle_hash"), "key", "left_semi")
+            by_key = by_key.union(_routed("stored", stored, "key", buckets))
+        summed = kept(arrow.from_buckets(by_key, buckets.tasks, look_back))
+        answered = of_kind(described, "sessions").union(of_kind(summed, "history"))
+        finished = kept(arrow.from_buckets(answered, buckets.tasks, finish))
+        rows = {
+            table: rows_of(summed if table == DAILY_COUNTS else finished, table)
+            for table in (FEATURES, DAILY_COUNTS, SESSIONS)
+        }
+        yield rows, sum(arrow.collected(of_kind(finished, "total")))
 
-    totals, votes = dict.fromkeys(windows, 0), {site: hosts.Votes() for site in windows}
-    for site, count, own in tables.scan(REQUESTS, hosts.COLUMNS, during(reach)).map(summarise).collect():
-        totals[site] += count
-        votes[site].update(own)
-    return totals, votes
 
-
-def _askers(tables: Tables, past: Windows, settings: Settings) -> dict[str, Askers]:
-    def asking(part: pa.Table) -> Iterator[tuple[str, pa.Table]]:
-        if len(own := part.filter(holds(part["path"], pc.equal, ROBOTS_TXT))):
-            yield (
-                site_of(own),
-                decoded(with_visitor(own, settings.sessions.visitor).select(["visitor", "client_ip", "date"])),
-            )
-
-    found = defaultdict(list)
-    if settings.labels.robots_txt != "off":
-        requests = tables.scan(REQUESTS, ["path", "client_ip", "user_agent", "date"], during(past))
-        for site, own in requests.flatMap(asking).collect():
-            found[site].append(own)
-    return {site: Askers.of(own, settings.labels.robots_txt == "address") for site, own in found.items()}
-
-
-def _requests(
-    tables: Tables, windows: Windows, reach: Windows, straddling: dict[str, pa.Table], settings: Settings
-) -> Parts:
-    """Those inside the windows, and outside them those of the `straddling` sessions' visitors."""
-    shared = tables.context.broadcast(straddling)
-
-    def select(part: pa.Table) -> pa.Table:
-        wanted = during(windows).holds(part)
-        if (visitors := shared.value.get(site_of(part))) is not None:
-            rows = np.flatnonzero(~wanted & holds(part["client_ip"], pc.is_in, pc.unique(visitors["client_ip"])))
-            own = with_visitor(part.select(["client_ip", "user_agent"]).take(rows), settings.sessions.visitor)
-            wanted[rows] = np.isin(own["visitor"], visitors["visitor"])
-        return with_visitor(part if wanted.all() else part.filter(wanted), settings.sessions.visitor)
-
-    return tables.scan(REQUESTS, REQUEST_COLUMNS, during(reach)).map(select).filter(has_rows)
+def _routed(kind: str, rows: DataFrame, key: str, buckets: _Buckets) -> DataFrame:
+    return arrow.from_parts(rows, lambda part: buckets.parcels(kind, site_of(part), part, key))

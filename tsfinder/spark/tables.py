@@ -1,171 +1,103 @@
-"""All reading and writing of Delta tables.
+"""The Delta tables, through Delta's Spark connector under any URI. No table feature is ever enabled."""
 
-On a mounted file system, tasks read and write the Parquet files with Arrow, and Delta Kernel commits them. Anywhere
-else, and for upkeep, Delta's Spark connector does the work, with Spark's own file systems and credentials.
-"""
-
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from delta import DeltaTable
-from pyspark import SparkContext
+from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as sql
+from pyspark.sql.pandas.types import from_arrow_schema
 
+from tsfinder.errors import UserError
 from tsfinder.schemas import Table
-from tsfinder.spark.data_files import DataFile, FileWriter
-from tsfinder.spark.delta_log import DeltaLog, last_version, properties
-from tsfinder.spark.parts import Parts, by_site, frame_of, has_rows, packed, parts_of, site_of, task_count, unpacked
-from tsfinder.spark.predicates import Period
-from tsfinder.spark.schema import spark_schema
+from tsfinder.spark import arrow
+from tsfinder.storage.periods import Period
+from tsfinder.storage.reader import Summarise, Summary, with_keys
 
-Views = Mapping[Table, Callable[[pa.Table], pa.Table]]
-"""For each table, its rows from a part."""
-
-_TASK_BYTES = 16 << 20
-"""Of Parquet, which is about a million requests."""
+_ABSENT = ("PATH_NOT_FOUND", "DELTA_PATH_DOES_NOT_EXIST", "DELTA_TABLE_NOT_FOUND", "DELTA_MISSING_DELTA_TABLE")
 
 
 class Tables:
-    """No table feature is ever enabled, so that readers other than Spark open them."""
+    def __init__(self, spark: SparkSession, root: str) -> None:
+        self.spark, self.root = spark, root.rstrip("/")
 
-    def __init__(self, context: SparkContext, root: str, spark: SparkSession | None = None) -> None:
-        self.context, self._root, self._spark = context, root.rstrip("/"), spark
-
-    @property
-    def spark(self) -> SparkSession:
-        self._spark = self._spark or SparkSession.builder.getOrCreate()
-        return self._spark
-
-    @property
+    @cached_property
     def parallelism(self) -> int:
-        return self.context.defaultParallelism
+        if stated := self.spark.conf.get("spark.default.parallelism", None):
+            return int(stated)
+        return self.spark.range(1 << 16).select(sql.spark_partition_id()).distinct().count()
 
     def uri(self, table: Table) -> str:
-        return f"{self._root}/{table.name}"
+        return f"{self.root}/{table.name}"
 
     def version(self, table: Table) -> int | None:
-        return last_version(self.context, self.uri(table))
+        if load(self.spark, "delta", self.uri(table)) is None:
+            return None
+        return self.spark.sql(f"DESCRIBE HISTORY {self._name(table)} LIMIT 1").collect()[0].version
 
-    def read(self, table: Table) -> DataFrame:
-        if self.version(table) is None:
-            return self.spark.createDataFrame([], spark_schema(table.schema))
-        return self.spark.read.format("delta").load(self.uri(table))
+    def read(self, table: Table, period: Period | None = None) -> DataFrame:
+        rows = load(self.spark, "delta", self.uri(table))
+        if rows is None:
+            return self.spark.createDataFrame([], from_arrow_schema(table.schema)).where("false")
+        return rows.where(period.sql) if period else rows
 
-    def scan(self, table: Table, columns: Sequence[str], period: Period | None = None) -> Parts:
-        """Always with `site` and the period's own columns."""
-        columns = list(dict.fromkeys(["site", *columns, *(period.columns if period else ())]))
-        if not (log := self._log(table)):
-            rows = self.read(table).where(period.sql if period else "true").select(columns)
-            return parts_of(rows).map(lambda part: part.cast(table.in_memory(columns)))
-        parts = self._parts(table, _meeting(log.files(), period), columns, period)
-        return parts.map(period.inside).filter(has_rows) if period else parts
+    def summaries(
+        self, table: Table, columns: Sequence[str], summarise: Summarise[Summary], period: Period | None = None
+    ) -> dict[str, list[Summary]]:
+        rows = self.read(table, period).select(with_keys(columns, period))
+        return arrow.by_site_summaries(arrow.from_parts(rows, arrow.summarising(summarise)))
 
-    def sizes(self, table: Table, period: Period | None = None) -> Counter[str]:
-        """For each site, at least as many rows as a scan would give."""
-        if not (log := self._log(table)):
-            counts = self.read(table).where(period.sql if period else "true").groupBy("site").count()
-            return Counter({row.site: row["count"] for row in counts.collect()})
-        return sum((Counter({file.site: file.rows}) for file in _meeting(log.files(), period)), Counter())
-
-    def rows(self, table: Table) -> list[dict[str, Any]]:
-        """The whole of a small table, on the driver."""
-        if not (log := self._log(table)):
-            return [] if self.version(table) is None else self.read(table).toArrow().to_pylist()
-        parts = (
-            part for file in log.files() for part in file.read(self._folder(table), table, table.schema.names, None)
-        )
-        return [row for part in parts for row in part.to_pylist()]
+    def write(self, table: Table, rows: DataFrame, replacing: Period | None = None) -> None:
+        """Adds the rows, and in the same commit removes those in `replacing`, where every new row must be."""
+        options = {"delta.dataSkippingStatsColumns": ",".join(table.statistics), "mergeSchema": "true"}
+        options |= {"replaceWhere": replacing.sql} if replacing else {}
+        writer = rows.write.format("delta").partitionBy("site").options(**options)
+        writer.mode("overwrite" if replacing else "append").save(self.uri(table))
 
     def write_rows(self, table: Table, rows: list[dict[str, Any]], replacing: Period | None = None) -> None:
-        parcels = list(map(packed, by_site(pa.Table.from_pylist(rows, table.schema))))
-        self.write(table, self.context.parallelize(parcels, 1).map(unpacked), replacing)
-
-    def write(self, table: Table, parts: Parts, replacing: Period | None = None) -> None:
-        """Adds the rows, and in the same commit removes those in `replacing`, where every new row must be."""
-        self.write_each({table: lambda part: part}, parts, replacing)
-
-    def write_each(self, views: Views, parts: Parts, replacing: Period | None) -> None:
-        """Writes several tables in one pass, and commits them in order."""
-        logs = {table: log for table in views if (log := self._log(table))}
-        if len(logs) < len(views):
-            return self._write_through_spark(views, parts, replacing)
-        added = self._write_files(views, parts)
-        for table, log in logs.items():
-            removed = _meeting(log.files(), replacing) if replacing else []
-            if replacing and (mixed := [file for file in removed if not replacing.covers(file.site, file.span)]):
-                rest = self._parts(table, mixed, table.schema.names, None)
-                added += self._write_files({table: replacing.outside}, rest)
-            log.commit([file for name, file in added if name == table.name], removed)
-        return None
+        self.write(table, self.spark.createDataFrame(pa.Table.from_pylist(rows, table.schema)).coalesce(1), replacing)
 
     def delete(self, table: Table, condition: str) -> None:
-        if self.version(table) is not None:
-            self._delta(table).delete(condition)
+        self.spark.sql(f"DELETE FROM {self._name(table)} WHERE {condition}")
 
-    def compact(self, table: Table) -> None:
-        if self.version(table) is not None:
-            self._delta(table).optimize().executeCompaction()
+    def purge(self, table: Table) -> None:
+        """Rewrites the files in which deletion vectors, if someone has enabled them, only mark rows as deleted."""
+        if "deletionVectors" in self.spark.sql(f"DESCRIBE DETAIL {self._name(table)}").collect()[0].tableFeatures:
+            self.spark.sql(f"REORG TABLE {self._name(table)} APPLY (PURGE)")
 
-    def vacuum(self, table: Table, keep_hours: float) -> None:
-        """Removes files that left the table, or never joined it, longer ago than that."""
-        if self.version(table) is not None:
-            self._delta(table).vacuum(keep_hours)
+    def compact(self, table: Table, keep_hours: float) -> None:
+        """Also removes the files that left the table, or never joined it, longer ago than `keep_hours`."""
+        self.spark.sql(f"OPTIMIZE {self._name(table)}")
+        self.spark.sql(f"VACUUM {self._name(table)} RETAIN {keep_hours} HOURS")
 
-    def _delta(self, table: Table) -> DeltaTable:
-        return DeltaTable.forPath(self.spark, self.uri(table))
+    def texts(self, folder: str) -> list[str]:
+        """The content of each file under a folder beside the tables."""
+        files = load(self.spark, "text", f"{self.root}/{folder}", wholetext="true", recursiveFileLookup="true")
+        return [] if files is None else [row.value for row in files.collect()]
 
-    def _log(self, table: Table) -> DeltaLog | None:
-        """None where Arrow cannot be trusted with the files."""
-        log = DeltaLog(self.context, self.uri(table), table) if self._root.startswith("file:") else None
-        return log if log and log.is_plain else None
+    def save_text(self, folder: str, text: str) -> None:
+        self.spark.range(1, numPartitions=1).select(sql.lit(text)).write.mode("overwrite").text(f"{self.root}/{folder}")
 
-    def _folder(self, table: Table) -> Path:
-        return Path("/" + self.uri(table).removeprefix("file:").lstrip("/"))
+    def check_shared(self, folder: Path) -> None:
+        """Executors with disks of their own would each write a part of a table that the driver cannot see."""
+        folder.mkdir(parents=True, exist_ok=True)
+        looks = arrow.from_shares(self.spark, [folder] * self.parallelism, lambda f: [arrow.Parcel("", 0, f.is_dir())])
+        if not all(arrow.collected(looks)):
+            raise UserError(f"The executors cannot see {folder}. Set storage.tables to storage that they share.")
 
-    def _parts(self, table: Table, files: list[DataFile], columns: Sequence[str], period: Period | None) -> Parts:
-        """A large file is shared out by row groups, and small ones share a task."""
-        folder, work = self._folder(table), []
-        for file in sorted(files, key=lambda file: -file.action["size"]):
-            shares = 1 + file.action["size"] // _TASK_BYTES
-            work += [(file, slice(share, None, shares)) for share in range(shares)]
-        tasks = min(len(work), task_count(sum(file.action["size"] for file in files), _TASK_BYTES, self.parallelism))
-        if not tasks:
-            return self.context.emptyRDD()
-
-        def read(own: list[tuple[DataFile, slice]]) -> Iterator[pa.Table]:
-            for file, share in own:
-                yield from file.read(folder, table, columns, period, share)
-
-        return self.context.parallelize([work[task::tasks] for task in range(tasks)], tasks).flatMap(read)
-
-    def _write_files(self, views: Views, parts: Parts) -> list[tuple[str, DataFile]]:
-        folders = {table.name: self._folder(table) for table in views}
-
-        def write(own: Iterable[pa.Table]) -> list[tuple[str, DataFile]]:
-            writers: dict[tuple[str, str], FileWriter] = {}
-            for part in own:
-                for table, view in views.items():
-                    if len(rows := view(part)):
-                        if (key := (table.name, site_of(rows))) not in writers:
-                            writers[key] = FileWriter(folders[table.name], table, site_of(rows))
-                        writers[key].add(rows)
-            return [(name, writer.close()) for (name, _), writer in writers.items()]
-
-        return parts.mapPartitions(write).collect()
-
-    def _write_through_spark(self, views: Views, parts: Parts, replacing: Period | None) -> None:
-        for table, view in views.items():
-            rows = frame_of(self.spark, parts.map(view), table.schema)
-            writer = rows.write.format("delta").partitionBy("site").mode("append")
-            if self.version(table) is None:
-                writer = writer.options(**properties(table))
-            elif replacing:
-                writer = writer.mode("overwrite").option("replaceWhere", replacing.sql)
-            writer.save(self.uri(table))
+    def _name(self, table: Table) -> str:
+        return f"delta.`{self.uri(table).replace('`', '``')}`"
 
 
-def _meeting(files: list[DataFile], period: Period | None) -> list[DataFile]:
-    return [file for file in files if not period or period.may_meet(file.site, file.span)]
+def load(spark: SparkSession, format: str, uri: str, **options: str) -> DataFrame | None:
+    """None if nothing is there. Any other failure is raised: to take it for an empty table would lose rows."""
+    try:
+        rows = spark.read.format(format).options(**options).load(uri)
+        return rows if rows.columns else None  # Spark Connect only looks when it is asked for the columns
+    except AnalysisException as error:
+        if error.getCondition() in _ABSENT:
+            return None
+        raise

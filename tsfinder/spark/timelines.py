@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as sql
 
 from tsfinder.columns import Floats, Ints
-from tsfinder.spark.parts import Parts, summaries_by_site
+from tsfinder.storage.parts import by_site, site_of
 
 
 @dataclass(frozen=True)
@@ -14,30 +15,25 @@ class Timeline:
     seconds: Ints
     """In order."""
     running: Ints
-    """The rows up to each."""
+    """The number of rows up to each."""
 
     @property
     def rows(self) -> int:
         return int(self.running[-1])
 
     def at(self, shares: Floats) -> Ints:
-        """The second of the row that has each share of the others before it."""
+        """For each share, the second of the row that has that share of the others before it."""
         return self.seconds[np.searchsorted(self.running, shares * (self.rows - 1), "right")]
 
 
-def seconds_of(part: pa.Table, column: str) -> Ints:
-    return np.asarray(part[column].cast(pa.int64())) // 1_000_000
-
-
-def timelines(parts: Parts, column: str) -> dict[str, Timeline]:
+def timelines(rows: DataFrame, column: str) -> dict[str, Timeline]:
     """By site, in order. Only counts by second reach the driver."""
+    counts = rows.groupBy("site", sql.unix_seconds(column).alias("second")).count().toArrow()
+    parts = by_site(counts.sort_by([("site", "ascending"), ("second", "ascending")]))
+    return {site_of(part): Timeline(np.asarray(part["second"]), np.cumsum(part["count"])) for part in parts}
 
-    def count(part: pa.Table) -> Ints:
-        return np.array(np.unique(seconds_of(part, column), return_counts=True))
 
-    found = {}
-    for site, counted in summaries_by_site(parts, count).items():
-        seconds, counts = np.concatenate(counted, axis=1)
-        order = np.argsort(seconds)
-        found[site] = Timeline(seconds[order], counts[order].cumsum())
-    return found
+def of_site(values: dict[str, float] | dict[str, int]) -> Column:
+    """Each row's value, which is null for a site that has none."""
+    pairs = (sql.lit(each) for pair in values.items() for each in pair)
+    return sql.try_element_at(sql.create_map(*pairs), "site") if values else sql.lit(None).cast("long")

@@ -7,8 +7,8 @@ from tsfinder.schemas import CORRECTIONS
 from tsfinder.sessions.windows import DAY, Window, midnight
 from tsfinder.stages.batches import settled_progress
 from tsfinder.stages.explain import find_visitor
-from tsfinder.stages.score import score
 from tsfinder.stages.workspace import Workspace
+from tsfinder.storage.reader import all_rows
 
 
 def correct(
@@ -20,9 +20,9 @@ def correct(
     days: tuple[date | None, date | None],
 ) -> tuple[int, Window]:
     """Returns how many sessions it covers, and its range. Without `days` that is from the first of them to the last."""
-    tables, progress = workspace.tables, settled_progress(workspace)
-    sessions, _ = find_visitor(workspace, progress, address, site, agent)
-    earlier = tables.rows(CORRECTIONS)
+    progress = settled_progress(workspace)
+    sessions = find_visitor(workspace, progress, address, site, agent)
+    earlier = all_rows(workspace.reader, CORRECTIONS)
     withdrawn = [row for row in earlier if row["client_ip"] == sessions[0]["client_ip"] and not label]
     window = Window(
         midnight(days[0]) if days[0] else min(row["start"] for row in (*sessions, *withdrawn)),
@@ -40,6 +40,8 @@ def correct(
         progress.sites[name].add_unscored([window])
     progress.builds += 1
     workspace.progress.save(progress)
-    tables.write_rows(CORRECTIONS, [shared | {"site": name, "user_agent": own} for name, own in visitors])
+    workspace.tables.write_rows(CORRECTIONS, [shared | {"site": name, "user_agent": whose} for name, whose in visitors])
+    from tsfinder.stages.score import score  # only now, so that a mistake above waits for neither Spark nor MLflow
+
     score(workspace, None)
     return len(sessions), window

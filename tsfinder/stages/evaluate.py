@@ -24,7 +24,7 @@ def evaluate(workspace: Workspace, extras: Collection[str], seeds: int) -> dict[
     progress = workspace.progress.load()
     progress.require_sessions()
     windows = {site: [ALL_TIME] for site in progress.sites}
-    rows, splits = labelled.labelled_rows(tables, windows, settings, by_lists=True)
+    rows, splits = labelled.labelled_rows(tables, windows, settings, corrections=None)
     with closing(detector_clients(rows, splits, settings.federated.clients_per_site, from_evidence=False)) as clients:
         members = eligible(clients.ask_all(Count()), progress.sites, settings.training.min_per_class)
         if not members:

@@ -5,12 +5,22 @@ from datetime import UTC, date, datetime
 
 from tsfinder.errors import UserError
 from tsfinder.prefetch.popularity import load_resources, save_resources
-from tsfinder.schemas import CORRECTIONS, FEATURES, REJECTS, REQUESTS, SESSIONS, SOURCES, TABLES, VERDICTS
+from tsfinder.schemas import (
+    CORRECTIONS,
+    DAILY_COUNTS,
+    FEATURES,
+    REJECTS,
+    REQUESTS,
+    ROW_DIGESTS,
+    SESSIONS,
+    TABLES,
+    VERDICTS,
+)
 from tsfinder.sessions.windows import DAY, midnight
-from tsfinder.spark.predicates import any_of, moment, of_site
 from tsfinder.stages.batches import settled_progress
 from tsfinder.stages.report import report
 from tsfinder.stages.workspace import Workspace
+from tsfinder.storage.periods import any_of, moment, of_sites
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +29,7 @@ _DELTAS_USUAL_HOURS = 7 * 24
 
 def expire(workspace: Workspace, as_of: date | None) -> dict[str, date]:
     """Returns the first day that each site keeps, for the sites that have a limit."""
-    tables, days = workspace.tables, workspace.settings.retention.days
+    days = workspace.settings.retention.days
     progress = settled_progress(workspace)
     progress.require_requests()
     if days:
@@ -31,19 +41,27 @@ def expire(workspace: Workspace, as_of: date | None) -> dict[str, date]:
         workspace.progress.save(progress)
     limits = {name: site.expired_before for name, site in progress.sites.items() if site.expired_before}
 
-    lines = any_of(f"{of_site(name)} AND (date < '{day}' OR date IS NULL)" for name, day in limits.items())
-    sessions = any_of(f"{of_site(name)} AND `end` < {moment(midnight(day))}" for name, day in limits.items())
-    expired = {REQUESTS: lines, REJECTS: lines} | dict.fromkeys((FEATURES, SESSIONS, VERDICTS, CORRECTIONS), sessions)
-    for table in TABLES:
-        erasing = bool(limits) and table != SOURCES
+    lines = any_of(f"{of_sites([name])} AND (date < '{day}' OR date IS NULL)" for name, day in limits.items())
+    sessions, counts = (
+        any_of(f"{of_sites([name])} AND `{column}` < {moment(midnight(day))}" for name, day in limits.items())
+        for column in ("end", "day")
+    )
+    expired = {REQUESTS: lines, REJECTS: lines, DAILY_COUNTS: counts}
+    expired |= dict.fromkeys((FEATURES, SESSIONS, VERDICTS, CORRECTIONS), sessions)
+    for table in (*TABLES, DAILY_COUNTS, ROW_DIGESTS):
+        if workspace.reader.version(table) is None:
+            continue
+        erasing = bool(limits) and table in expired
         log.info("%s %s", "Expiring and compacting" if erasing else "Compacting", table.name)
         if erasing:
-            tables.delete(table, expired[table])
-        tables.compact(table)
-        tables.vacuum(table, 0 if erasing else _DELTAS_USUAL_HOURS)
+            workspace.tables.delete(table, expired[table])
+            workspace.tables.purge(table)
+        workspace.tables.compact(table, 0 if erasing else _DELTAS_USUAL_HOURS)
 
     if limits and (resources := load_resources(workspace.resources_file)):
-        kept = {site: [r for r in own if r.last_seen >= limits.get(site, date.min)] for site, own in resources.items()}
+        kept = {
+            site: [r for r in urls if r.last_seen >= limits.get(site, date.min)] for site, urls in resources.items()
+        }
         save_resources(workspace.resources_file, kept)
     if limits and workspace.report_file.exists():  # it names addresses
         if progress.all_scored:

@@ -2,33 +2,65 @@
 
 import logging
 from datetime import timedelta
+from typing import Any
 
+from tsfinder.background import in_background
+from tsfinder.building.builder import Builder
+from tsfinder.building.scope import Scope
 from tsfinder.config import digest
 from tsfinder.features.table import feature_hash
-from tsfinder.labels.finishing import feature_rows
 from tsfinder.labels.labeller import Labeller
-from tsfinder.schemas import FEATURES, SESSIONS
-from tsfinder.sessions.windows import ALL_TIME, affected_by
-from tsfinder.spark.contextualizing import add_context
-from tsfinder.spark.parts import kept
-from tsfinder.spark.predicates import Period
-from tsfinder.spark.sessionizing import described_sessions
+from tsfinder.schemas import DAILY_COUNTS, FEATURES, SESSIONS, SOURCES
+from tsfinder.sessions.windows import ALL_TIME, Window, Windows, affected_by, midnight
 from tsfinder.stages.batches import settled_progress
+from tsfinder.stages.progress import Progress
 from tsfinder.stages.workspace import Workspace
+from tsfinder.storage.periods import Period
+from tsfinder.storage.reader import all_rows
 
 log = logging.getLogger(__name__)
+
+_USUAL_LINE = 400
+"""Bytes. A longer line weighs as several requests when buckets are sized."""
 
 
 def build_features(workspace: Workspace, labeller: Labeller) -> int | None:
     """Returns how many sessions were built, or None if all were up to date."""
-    settings, tables = workspace.settings, workspace.tables
-    progress = settled_progress(workspace)
+    from tsfinder.spark import sessionizing
+
+    settings, progress = workspace.settings, settled_progress(workspace)
     progress.require_requests()
     gap, definitions = timedelta(minutes=settings.sessions.gap_minutes), feature_hash(settings.sessions)
     built_with = {
         name: digest(definitions, settings.of_site(name).sessions, labeller.digest, settings.model.profile)
         for name in progress.sites
     }
+    if not (windows := _due(progress, built_with, gap, settings.sessions.history_days)):
+        return None
+    log.info("Building sessions, path trees and features")
+    workspace.progress.save(progress)
+
+    expired = {name: site.expired_before for name, site in progress.sites.items() if site.expired_before}
+    scope = Scope.of(windows, expired, workspace.reader, settings.sessions)
+    open_since = {name: site.recent(1, None).start - gap for name, site in progress.sites.items()}
+    sizes, tables = _sizes(all_rows(workspace.reader, SOURCES), windows), workspace.tables
+    with sessionizing.built(tables, Builder(scope, settings, labeller, open_since), sizes) as (rows, count):
+        with in_background(lambda: tables.write(DAILY_COUNTS, rows[DAILY_COUNTS], scope.recounted)):
+            tables.write(FEATURES, rows[FEATURES], Period(windows))
+        # Write sessions last: a retry reads that table to find what is left to do.
+        tables.write(SESSIONS, rows[SESSIONS], Period(windows))
+
+    for name in windows:
+        site = progress.sites[name]
+        site.changed_days, site.built_with, site.has_daily_counts = set(), built_with[name], True
+    progress.feature_hash, progress.visitor = definitions, settings.sessions.visitor
+    progress.builds += 1
+    workspace.progress.save(progress)
+    return count
+
+
+def _due(progress: Progress, built_with: dict[str, str], gap: timedelta, history_days: int) -> Windows:
+    """The windows to build. Those in which sessions can change are marked for scoring."""
     windows = {}
     for name, site in progress.sites.items():
         if site.built_with != built_with[name]:
@@ -36,22 +68,24 @@ def build_features(workspace: Workspace, labeller: Labeller) -> int | None:
             windows[name], site.built_with = [ALL_TIME], ""
         elif site.changed_days:
             # A day's last requests can swallow a session of the next, whose trace then leaves the history.
-            windows[name] = affected_by(site.changed_days, gap, settings.sessions.history_days + 1)
+            windows[name] = affected_by(site.changed_days, gap, history_days + 1)
         site.add_unscored(windows.get(name, []))
-    if not windows:
-        return None
-    log.info("Building sessions, path trees and features")
-    workspace.progress.save(progress)
+        if name in windows and not site.has_daily_counts:
+            # Format 1 has none. Counting them builds the same sessions again, but for those that `expire` cut short.
+            windows[name] = [ALL_TIME]
+            if site.expired_before:
+                site.add_unscored([Window(ALL_TIME.start, midnight(site.expired_before) + gap)])
+    return windows
 
-    parcels, past = described_sessions(tables, windows, settings, labeller)
-    with kept(parcels) as described:
-        sessions, count = add_context(tables, described, windows, past, settings)
-        # Sessions go last, because a second attempt starts from them.
-        tables.write_each({FEATURES: feature_rows, SESSIONS: lambda part: part}, sessions, Period(windows))
 
-    for name, site in progress.sites.items():
-        site.changed_days, site.built_with = set(), built_with[name]
-    progress.feature_hash, progress.visitor = definitions, settings.sessions.visitor
-    progress.builds += 1
-    workspace.progress.save(progress)
-    return count
+def _sizes(sources: list[dict[str, Any]], windows: Windows) -> dict[str, int]:
+    """About how many requests each site has in its windows."""
+    sizes = dict.fromkeys(windows, 0)
+    for row in sources:
+        inside = sum(
+            any(w.start <= midnight(day) <= w.end for w in windows.get(row["site"], ())) for day in row["days"]
+        )
+        if inside:
+            weight = max(row["requests"], (row["end_byte"] - row["start_byte"]) // _USUAL_LINE)
+            sizes[row["site"]] += weight * inside // len(row["days"])
+    return sizes

@@ -19,13 +19,16 @@ from tsfinder.federated.remote.node import take_part
 from tsfinder.federated.remote.record import Record, described
 from tsfinder.federated.remote.site import Site
 from tsfinder.federated.state import Snapshot, State, TrainingProgress
+from tsfinder.labels.corrections import Corrections
 from tsfinder.model.stored import Weights
+from tsfinder.schemas import CORRECTIONS
 from tsfinder.spark.clients import detector_clients
 from tsfinder.spark.labelled import labelled_rows
 from tsfinder.stages.batches import settled_progress
 from tsfinder.stages.modelling import Trained, conclude, current_champion, eligible, training_windows
 from tsfinder.stages.progress import Progress
 from tsfinder.stages.workspace import Workspace
+from tsfinder.storage.reader import all_rows
 from tsfinder.tracking.registry import Registry
 from tsfinder.tracking.runs import recording
 
@@ -33,7 +36,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class _Own:
+class _LocalSite:
     """One site's sessions, as a client in this process."""
 
     name: str
@@ -59,37 +62,39 @@ class Joined:
 
 def join(workspace: Workspace, address: str, certificate: Path, name: str | None, as_of: date | None) -> Joined:
     key, record, results = SiteKeys(workspace.federation_folder).load(), Record(workspace.federation_folder), []
-    own = _load(workspace, name, as_of)
+    local = _load(workspace, name, as_of)
 
     def done(settings: Settings, shared: Weights, personal: Weights | None) -> None:
         with workspace.writing(wait=True):
-            results.append(_adopt(workspace, own, settings, Snapshot(shared, {own.name: personal} if personal else {})))
+            results.append(
+                _adopt(workspace, local, settings, Snapshot(shared, {local.name: personal} if personal else {}))
+            )
 
-    site = own.site(workspace.settings, workspace.federation_folder / "rounds", done)
+    site = local.site(workspace.settings, workspace.federation_folder / "rounds", done)
 
     take_part(
         address, certificate, key, record.keeping(site.answer, address), workspace.settings.federation.wait_seconds
     )
     if site.setback:
         raise UserError(site.setback)
-    return Joined(results[0], record.bytes, own.progress.sites[own.name].raw_bytes)
+    return Joined(results[0], record.bytes, local.progress.sites[local.name].raw_bytes)
 
 
 def disclose(workspace: Workspace, name: str | None, as_of: date | None) -> list[dict[str, Any]]:
     """What it would send a hub that had its own settings, without secure aggregation. Nothing is sent."""
     from tsfinder.model.fitting import initial_weights
 
-    settings, own = workspace.settings.changed(privacy={"secure_aggregation": False}), _load(workspace, name, as_of)
+    settings, local = workspace.settings.changed(privacy={"secure_aggregation": False}), _load(workspace, name, as_of)
     plan = messages.Plan.of(settings, job="0")
     train = messages.Train(plan=plan, round=1, learning_rate=settings.federated.learning_rate, seed=0)
     asked = [messages.pack(messages.Greet())]
-    asked += [messages.pack(train, initial_weights(settings.model, 0))] if own.hello.can_train else []
+    asked += [messages.pack(train, initial_weights(settings.model, 0))] if local.hello.can_train else []
     with tempfile.TemporaryDirectory() as folder:
-        site = own.site(settings, Path(folder), lambda *_: None)
+        site = local.site(settings, Path(folder), lambda *_: None)
         return [described(site.reply(each)[0]) for each in (*asked, messages.pack(messages.Finish(plan=plan, round=1)))]
 
 
-def _load(workspace: Workspace, name: str | None, as_of: date | None) -> _Own:
+def _load(workspace: Workspace, name: str | None, as_of: date | None) -> _LocalSite:
     settings = workspace.settings.changed(federated={"clients_per_site": 1})
     with workspace.writing():
         progress = settled_progress(workspace)
@@ -100,7 +105,8 @@ def _load(workspace: Workspace, name: str | None, as_of: date | None) -> _Own:
         name = name or next(iter(progress.sites))
         champion = current_champion(Registry(workspace.store), progress.feature_hash)
         windows = {name: training_windows(progress, champion, settings, as_of)[name]}
-        rows, splits = labelled_rows(workspace.tables, windows, settings)
+        corrections = Corrections(all_rows(workspace.reader, CORRECTIONS))
+        rows, splits = labelled_rows(workspace.tables, windows, settings, corrections)
         with closing(detector_clients(rows, splits, 1, settings.model.profile == "default")) as clients:
             can_train = bool(eligible(clients.ask_all(Count()), [name], settings.training.min_per_class))
             data = next(map(Dataset.from_bytes, clients.ask_all(Fetch()).values()), None)
@@ -110,16 +116,16 @@ def _load(workspace: Workspace, name: str | None, as_of: date | None) -> _Own:
         can_train=can_train,
         needs_secure_aggregation=settings.privacy.secure_aggregation,
     )
-    return _Own(name, progress, hello, data, splits.get(name))
+    return _LocalSite(name, progress, hello, data, splits.get(name))
 
 
-def _adopt(workspace: Workspace, own: _Own, settings: Settings, weights: Snapshot) -> Trained:
+def _adopt(workspace: Workspace, local: _LocalSite, settings: Settings, weights: Snapshot) -> Trained:
     """The site sets its thresholds and compares the model with its champion, as after training alone."""
-    members, splits = ([Client(own.name, None)], {own.name: own.split}) if own.split else ([], {})
-    if not own.hello.can_train:
+    members, splits = ([Client(local.name, None)], {local.name: local.split}) if local.split else ([], {})
+    if not local.hello.can_train:
         log.warning("This site has too few labels for weights of its own, and its thresholds are rough.")
-    champion = current_champion(Registry(workspace.store), own.progress.feature_hash)
+    champion = current_champion(Registry(workspace.store), local.progress.feature_hash)
     with recording(workspace.store, "join", "from the federation") as run:
         run.log_settings(settings)
         state = State(TrainingProgress(job=run.id), weights, weights)
-        return conclude(workspace, run, own, members, splits, state, champion, own.progress, settings)
+        return conclude(workspace, run, local, members, splits, state, champion, local.progress, settings)

@@ -66,8 +66,7 @@ def train(workspace: Workspace, as_of: date | None) -> tuple[int, dict[str, Any]
     with _trained(workspace, settings, windows, "prefetch train") as trained:
         found = trained.figures(settings, baselines=False)
         log_prefetch(trained.run, found)
-        robots = robot_traffic.robot_requests(workspace.tables, windows, settings)
-        save_resources(workspace.resources_file, robot_traffic.favourites(robots, settings))
+        save_resources(workspace.resources_file, robot_traffic.favourites(workspace.tables, windows, settings))
         return TypeRegistry(workspace.store).promote(trained.model, trained.run.id), found
 
 
@@ -99,14 +98,13 @@ def _scope(workspace: Workspace, as_of: date | None) -> tuple[Settings, Windows]
 @contextmanager
 def _trained(workspace: Workspace, settings: Settings, windows: Windows, stage: str) -> Iterator[_Trained]:
     log.info("Cutting windows from robots' sessions")
-    rows, splits = robot_traffic.window_rows(
-        robot_traffic.robot_requests(workspace.tables, windows, settings), settings
-    )
-    with closing(SparkClients(rows, splits, settings.federated.clients_per_site, Samples.of, Samples)) as clients:
+    with (
+        robot_traffic.window_rows(workspace.tables, windows, settings) as (rows, splits),
+        closing(SparkClients(rows, splits, settings.federated.clients_per_site, Samples.of, Samples)) as clients,
+    ):
         members, transitions = _members(clients, windows, settings)
         with recording(workspace.store, stage, stage) as run:
             run.log_settings(settings, ("prefetch", "federated", "privacy"))
-            clients.warm_up()
             log.info("Training %s", counted(len(members), "client"))
             first = tasks.Initialise(settings.prefetch.hidden_size, settings.federated.seed)
             start = fresh_start(clients, members, first, settings.federated)

@@ -6,17 +6,23 @@ repeats work that is safe to repeat.
 
 import json
 from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
 from pydantic import BaseModel, Field
-from pyspark import SparkContext
 
 from tsfinder.config import Settings
 from tsfinder.errors import UserError
+from tsfinder.files import replacing
 from tsfinder.schemas import FORMAT_VERSION
 from tsfinder.sessions.windows import DAY, Window, merged, midnight, recent_days
-from tsfinder.spark.folder import Folder
 from tsfinder.stages.workspace import check_format
 from tsfinder.text import shortened
+
+if TYPE_CHECKING:
+    from tsfinder.spark.tables import Tables
+
+_FOLDER = "_progress"
 
 
 class SiteProgress(BaseModel):
@@ -30,6 +36,7 @@ class SiteProgress(BaseModel):
     """For features to take up."""
     built_with: str = ""
     """A hash of the settings and label sources behind its sessions."""
+    has_daily_counts: bool = False
     unscored: list[Window] = []
     expired_before: date | None = None
 
@@ -64,6 +71,7 @@ class Basis(BaseModel):
 
 class Progress(BaseModel):
     format_version: int = FORMAT_VERSION
+    saves: int = 0
     sites: dict[str, SiteProgress] = {}
     open_batch: OpenBatch | None = None
     feature_hash: str = ""
@@ -80,6 +88,11 @@ class Progress(BaseModel):
     def as_built(self, settings: Settings) -> Settings:
         """For readers of the sessions, who may not have been given the settings that built them."""
         return settings.changed(sessions={"visitor": self.visitor})
+
+    def scored_sites(self, only: str | None) -> list[str]:
+        self.require_verdicts()
+        self.require_site(only)
+        return [name for name in self.sites if only in (None, name)]
 
     def require_site(self, name: str | None) -> None:
         if name is not None and name not in self.sites:
@@ -100,24 +113,54 @@ class Progress(BaseModel):
             raise UserError("Some sessions have no verdict yet. Run `tsfinder score` first.")
 
 
-class ProgressFile:
-    """Each save is a new numbered file, because not every file system can replace one atomically."""
+class ProgressFile(Protocol):
+    def load(self) -> Progress: ...
 
-    def __init__(self, context: SparkContext, tables_root: str) -> None:
-        self._root = tables_root
-        self._folder = Folder(context, f"{tables_root.rstrip('/')}/_progress")
+    def save(self, progress: Progress) -> None: ...
+
+
+class LocalProgressFile:
+    """In a mounted folder, where it needs no Spark. Each save is a new numbered file."""
+
+    def __init__(self, tables: Path) -> None:
+        self._folder = tables / _FOLDER
 
     def load(self) -> Progress:
-        names = self._folder.names(".json")
-        if not names:
-            return Progress()
-        content = json.loads(self._folder.read(names[-1]))
-        check_format(content["format_version"], self._root)
-        return Progress.model_validate(content)
+        return _latest(
+            [file.read_text("utf-8") for file in sorted(self._folder.glob("[0-9]*.json"))[-1:]], self._folder
+        )
 
     def save(self, progress: Progress) -> None:
-        older = self._folder.names(".json")
-        number = int(older[-1].removesuffix(".json")) + 1 if older else 1
-        self._folder.add(f"{number:012}.json", progress.model_dump_json(by_alias=True).encode())
-        for name in older:
-            self._folder.remove(name)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        older = sorted(self._folder.glob("[0-9]*.json"))
+        with replacing(self._folder / f"{int(older[-1].stem) + 1 if older else 1:012}.json") as draft:
+            draft.write_text(_next_save(progress), "utf-8")
+        for file in older:
+            file.unlink()
+
+
+class RemoteProgressFile:
+    """Through Spark, which cannot replace a file atomically. Saves take turns between two folders, so one is whole."""
+
+    def __init__(self, tables: "Tables") -> None:
+        self._tables = tables
+
+    def load(self) -> Progress:
+        return _latest(self._tables.texts(_FOLDER), self._tables.root)
+
+    def save(self, progress: Progress) -> None:
+        text = _next_save(progress)
+        self._tables.save_text(f"{_FOLDER}/{progress.saves % 2}", text)
+
+
+def _next_save(progress: Progress) -> str:
+    progress.saves, progress.format_version = progress.saves + 1, FORMAT_VERSION
+    return progress.model_dump_json(by_alias=True)
+
+
+def _latest(texts: list[str], where: object) -> Progress:
+    if not texts:
+        return Progress()
+    content = max(map(json.loads, texts), key=lambda content: content.get("saves", 0))
+    check_format(content["format_version"], where)
+    return Progress.model_validate(content)

@@ -14,10 +14,12 @@ from tsfinder.report import page
 from tsfinder.report.overview import Overview
 from tsfinder.schemas import SOURCES
 from tsfinder.sessions.windows import ALL_TIME, Window, midnight
-from tsfinder.spark import summaries
+from tsfinder.spark import judged
+from tsfinder.stages import summaries
 from tsfinder.stages.explain import explained
 from tsfinder.stages.progress import SiteProgress
 from tsfinder.stages.workspace import Workspace
+from tsfinder.storage.reader import all_rows
 from tsfinder.tracking.registry import Registry
 from tsfinder.tracking.runs import recording
 from tsfinder.tracking.training import site_metrics
@@ -29,10 +31,12 @@ _HABIT_REQUESTS, _HABIT_DAYS = 2_000_000, 7
 
 
 def report(workspace: Workspace) -> Path:
-    tables, progress, registry = workspace.tables, workspace.progress.load(), Registry(workspace.store)
+    progress = workspace.progress.load()
     progress.require_verdicts()
+    tables, registry = workspace.tables, Registry(workspace.store)
     log.info("Writing the report")
-    overviews, rejects, sources = summaries.overviews(tables), summaries.reject_reasons(tables), tables.rows(SOURCES)
+    overviews, rejects = judged.overviews(tables), summaries.reject_reasons(workspace.reader)
+    sources = all_rows(workspace.reader, SOURCES)
     versions = {version.number: version for version in registry.versions()}
     version = versions.get(progress.scored_with.version or 0)
     model = registry.load(version.number) if version else None
@@ -51,7 +55,7 @@ def report(workspace: Workspace) -> Path:
     ]
     detailed = sites[: page.DETAILED_SITES]
     windows = {site.name: [Window(midnight(site.habits_since), ALL_TIME.end)] for site in detailed}
-    habits = summaries.habits_by_site(tables, windows, progress.as_built(workspace.settings))
+    habits = judged.habits_by_site(tables, windows, progress.as_built(workspace.settings))
     people = [row for site in detailed for row in site.overview.people]
     cases = explained(workspace, progress, [row for site in detailed for row in site.examples], people)
     for site in detailed:

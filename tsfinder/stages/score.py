@@ -12,11 +12,13 @@ from tsfinder.report.drift import feature_drift, verdict_drift
 from tsfinder.report.traffic import Traffic, traffic_by_site
 from tsfinder.schemas import CORRECTIONS, VERDICTS
 from tsfinder.sessions.windows import ALL_TIME
-from tsfinder.spark import scoring, summaries
-from tsfinder.spark.predicates import Period
+from tsfinder.spark import scoring
+from tsfinder.stages import summaries
 from tsfinder.stages.batches import settled_progress
 from tsfinder.stages.progress import Basis, Progress
 from tsfinder.stages.workspace import Workspace
+from tsfinder.storage.periods import Period
+from tsfinder.storage.reader import all_rows
 from tsfinder.tracking.registry import Registry
 from tsfinder.tracking.runs import recording
 from tsfinder.verdicts.decision import Judge
@@ -33,7 +35,6 @@ class Scored:
 
 def score(workspace: Workspace, as_of: date | None, everything: bool = False) -> Scored:
     """Scores new sessions. A newer champion or new ranges also score the recent days again; any other change, all."""
-    tables = workspace.tables
     progress = settled_progress(workspace)
     progress.require_sessions()
     registry = Registry(workspace.store)
@@ -71,8 +72,9 @@ def score(workspace: Workspace, as_of: date | None, everything: bool = False) ->
         due = Period(windows)
         lacks_referrers_or_assets = [name for name, site in progress.sites.items() if site.lacks_referrers_or_assets]
         judge = Judge(model, version, lacks_referrers_or_assets, settings.verdicts, ranges if ranges.contents else None)
-        tables.write(VERDICTS, scoring.verdicts(tables, due, judge, Corrections(tables.rows(CORRECTIONS))), due)
-    scored = Scored(version, traffic_by_site(summaries.daily_verdicts(tables)))
+        tables, corrections = workspace.tables, Corrections(all_rows(workspace.reader, CORRECTIONS))
+        tables.write(VERDICTS, scoring.verdicts(tables, due, judge, corrections), due)
+    scored = Scored(version, traffic_by_site(summaries.daily_verdicts(workspace.reader)))
     if windows:
         _log_drift(workspace, progress, scored, as_of)
         for site in progress.sites.values():
@@ -85,7 +87,7 @@ def _log_drift(workspace: Workspace, progress: Progress, scored: Scored, as_of: 
     days = workspace.settings.training.window_days
     windows = {name: [site.recent(days, as_of)] for name, site in progress.sites.items()}
     newest = {name: window.end.date() for name, [window] in windows.items()}
-    moments = summaries.feature_moments(workspace.tables, windows, newest)
+    moments = summaries.feature_moments(workspace.reader, windows, newest)
     metrics: dict[str, float] = {}
     for site, traffic in scored.traffic.items():
         shares = verdict_drift(traffic, windows[site][0].start.date(), newest[site])
@@ -95,5 +97,5 @@ def _log_drift(workspace: Workspace, progress: Progress, scored: Scored, as_of: 
             metrics |= {f"feature_drift/{site}/{name}": value for name, value in shifts.items()}
             metrics[f"largest_feature_drift/{site}"] = max(map(abs, shifts.values()))
     with recording(workspace.store, "score", f"score to {max(newest.values())}") as run:
-        run.log_params({"model_version": scored.version, "delta.verdicts_version": workspace.tables.version(VERDICTS)})
+        run.log_params({"model_version": scored.version, "delta.verdicts_version": workspace.reader.version(VERDICTS)})
         run.log_metrics(metrics)

@@ -10,14 +10,16 @@ from tsfinder.federated.dataset import Client
 from tsfinder.federated.privacy import epsilon
 from tsfinder.federated.rounds import fresh_start, run_rounds
 from tsfinder.federated.state import Snapshot, State, TrainingProgress
+from tsfinder.labels.corrections import Corrections
 from tsfinder.model.stored import Model
-from tsfinder.schemas import FEATURES, SESSIONS
+from tsfinder.schemas import CORRECTIONS, FEATURES, SESSIONS
 from tsfinder.spark.clients import SparkClients, detector_clients
 from tsfinder.spark.labelled import labelled_rows
 from tsfinder.stages import modelling
 from tsfinder.stages.batches import settled_progress
 from tsfinder.stages.modelling import Trained
 from tsfinder.stages.workspace import Workspace
+from tsfinder.storage.reader import all_rows
 from tsfinder.text import counted
 from tsfinder.tracking.registry import Registry
 from tsfinder.tracking.runs import Run, recording
@@ -26,8 +28,7 @@ log = logging.getLogger(__name__)
 
 
 def train(workspace: Workspace, as_of: date | None) -> Trained:
-    settings, tables = workspace.settings, workspace.tables
-    progress = settled_progress(workspace)
+    settings, progress = workspace.settings, settled_progress(workspace)
     progress.require_sessions()
     registry = Registry(workspace.store)
     newest = {name: site.recent(1, as_of).end for name, site in progress.sites.items()}
@@ -48,7 +49,8 @@ def train(workspace: Workspace, as_of: date | None) -> Trained:
     epsilon(settings.privacy, 1)  # a missing accountant shows before anyone trains
     resume = checkpoint.progress.run_id if checkpoint else None
     champion = modelling.current_champion(registry, progress.feature_hash, resume)
-    rows, splits = labelled_rows(tables, modelling.training_windows(progress, champion, settings, as_of), settings)
+    tables, windows = workspace.tables, modelling.training_windows(progress, champion, settings, as_of)
+    rows, splits = labelled_rows(tables, windows, settings, Corrections(all_rows(workspace.reader, CORRECTIONS)))
     from_evidence = settings.model.profile == "default"
     with closing(detector_clients(rows, splits, settings.federated.clients_per_site, from_evidence)) as clients:
         members = modelling.eligible(clients.ask_all(Count()), progress.sites, settings.training.min_per_class)
@@ -62,11 +64,10 @@ def train(workspace: Workspace, as_of: date | None) -> Trained:
             )
             log.warning("No site has enough sessions of both classes to train on, so %s.", kept)
             return Trained("No model was trained.")
-        clients.warm_up()
         with recording(workspace.store, "train", f"train to {max(newest.values()).date()}", resume) as run:
             run.log_settings(settings)
             for table in (FEATURES, SESSIONS):
-                run.log_table_read(table.name, tables.uri(table), tables.version(table))
+                run.log_table_read(table.name, tables.uri(table), workspace.reader.version(table))
             if not checkpoint or run.id != resume:
                 checkpoint = _first_state(
                     TrainingProgress(job=job, run_id=run.id), clients, members, champion, settings

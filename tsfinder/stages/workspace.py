@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
-from tsfinder.background import in_background
+from tsfinder.background import started
 from tsfinder.config import Settings
 from tsfinder.errors import UserError
 from tsfinder.files import replacing
@@ -18,11 +18,11 @@ from tsfinder.schemas import FORMAT_VERSION
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
-    from pyspark import SparkContext
     from pyspark.sql import SparkSession
 
     from tsfinder.spark.tables import Tables
     from tsfinder.stages.progress import ProgressFile
+    from tsfinder.storage.reader import Reader
     from tsfinder.tracking.store import Store
 
 FEDERATION_FOLDER = "federation"
@@ -39,18 +39,17 @@ class Workspace:
         self.prefetch_file, self.resources_file = self.path / "prefetch.json", self.path / "resources.json"
         self.federation_folder = self.path / FEDERATION_FOLDER
         self.spark_log = self.path / "spark.log"
-        self._spark = spark
-        self._context: Future[SparkContext] | None = None
-        marker = self.path / "workspace.json"
-        if marker.exists():
+        self._given_spark = spark
+        self._spark: Future[SparkSession] | None = None
+        self._marker = self.path / "workspace.json"
+        if self._marker.exists():
             try:
-                check_format(json.loads(marker.read_bytes())["format_version"], path)
+                check_format(json.loads(self._marker.read_bytes())["format_version"], path)
             except (ValueError, KeyError, TypeError):
-                raise UserError(f"{marker} is damaged: it should be JSON with a format_version.") from None
+                raise UserError(f"{self._marker} is damaged: it should be JSON with a format_version.") from None
         elif create or settings.storage.tables:  # with the tables elsewhere, a driver may start on an empty disk
             self.path.mkdir(parents=True, exist_ok=True)
-            with replacing(marker) as draft:
-                draft.write_text(json.dumps({"format_version": FORMAT_VERSION}) + "\n")
+            self._mark()
         else:
             raise UserError(f"There is no workspace at {path}. Start with `tsfinder run LOGS`, or give --workspace.")
 
@@ -63,33 +62,45 @@ class Workspace:
         except Timeout:
             raise UserError(f"Another tsfinder is writing to {self.path}. Wait for it to finish.") from None
         try:
+            self._mark()
             yield
         finally:
             lock.release()
 
-    def start_spark(self) -> "Future[SparkContext]":
+    def start_spark(self) -> "Future[SparkSession]":
         """Returns at once, so that the caller can import what it needs while the JVM starts."""
         from tsfinder.spark.session import start_spark
 
-        self._context = self._context or in_background(lambda: start_spark(self.settings.spark, self.spark_log))
-        return self._context
+        self._spark = self._spark or started(
+            lambda: self._given_spark or start_spark(self.settings.spark, self.spark_log)
+        )
+        return self._spark
 
     @cached_property
     def tables(self) -> "Tables":
         starting = self.start_spark()
-        from tsfinder.spark.session import check_shared
+        from tsfinder.spark.session import is_on_this_machine
         from tsfinder.spark.tables import Tables
 
-        context = starting.result()
-        if self._tables_root.startswith("file:"):
-            check_shared(context, Path(self._tables_root.removeprefix("file:")))
-        return Tables(context, self._tables_root, self._spark)
+        tables = Tables(starting.result(), self._tables_root)
+        if self._tables_folder and not is_on_this_machine(tables.spark):
+            tables.check_shared(self._tables_folder)
+        return tables
+
+    @property
+    def reader(self) -> "Reader":
+        """delta-rs for tables in a mounted folder, unless this command has a cluster at its service. Else Spark."""
+        from tsfinder.storage.reader import DeltaRsReader
+
+        if self._tables_folder and not (self._spark and self._has_cluster()):
+            return DeltaRsReader(self._tables_folder, lambda: self.tables)
+        return self.tables
 
     @cached_property
     def progress(self) -> "ProgressFile":
-        from tsfinder.stages.progress import ProgressFile
+        from tsfinder.stages.progress import LocalProgressFile, RemoteProgressFile
 
-        return ProgressFile(self.tables.context, self._tables_root)
+        return LocalProgressFile(self._tables_folder) if self._tables_folder else RemoteProgressFile(self.tables)
 
     @cached_property
     def store(self) -> "Store":
@@ -97,11 +108,26 @@ class Workspace:
 
         return open_store(self.path, self.settings.storage)
 
+    def _has_cluster(self) -> bool:
+        from tsfinder.spark.session import is_on_this_machine
+
+        return not is_on_this_machine(self.tables.spark)
+
+    def _mark(self) -> None:
+        """From here on an older release refuses the workspace, whose tables it would leave inconsistent."""
+        with replacing(self._marker) as draft:
+            draft.write_text(json.dumps({"format_version": FORMAT_VERSION}) + "\n")
+
     @property
     def _tables_root(self) -> str:
         root = self.settings.storage.tables or str(self.path / "tables")
         # With its scheme, a local path stays local on a cluster whose default file system is HDFS.
         return root if ":/" in root else f"file:{Path(root).expanduser().absolute()}"
+
+    @property
+    def _tables_folder(self) -> Path | None:
+        root = self._tables_root
+        return Path("/", root.removeprefix("file:").lstrip("/")) if root.startswith("file:") else None
 
 
 def check_format(version: int, where: object) -> None:

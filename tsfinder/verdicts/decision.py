@@ -26,7 +26,7 @@ FINDINGS = pa.schema(
 )
 """What a session's features contribute to its verdict."""
 
-SESSION_COLUMNS = [name for name in SESSIONS.schema.names if name != "trace"]
+SESSION_COLUMNS = [name for name in SESSIONS.schema.names if name not in ("trace", "summary")]
 
 HABITUAL_SESSIONS = 5
 """Whoever comes for documents this often, and never loads an asset, is not just following a link."""

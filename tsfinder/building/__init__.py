@@ -1,0 +1,1 @@
+"""From a bucket of requests to rows of the sessions and features tables: sessions, features and labels put together."""

@@ -1,0 +1,44 @@
+"""Logs that are kept in tables. A row becomes a line of JSON, and is then read like any other."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from tsfinder.config import Ingest
+from tsfinder.errors import UserError
+from tsfinder.logs import lines
+from tsfinder.logs.diagnose import why_not_a_log
+from tsfinder.logs.formats.detect import detect
+from tsfinder.logs.ledger import FileSegment
+from tsfinder.logs.locations import LogFile
+from tsfinder.logs.parser import parse
+from tsfinder.logs.survey import START, digest_of
+
+_DELTA_LOG = "/_delta_log/"
+
+
+@dataclass(frozen=True, eq=False)
+class LogTable:
+    name: str
+    is_path: bool = False
+    """Whether `name` is a Delta table's folder, and not its name in the catalogue."""
+    rows: Any = None
+    """A DataFrame to read in its place."""
+
+
+def with_delta_tables(files: Iterable[LogFile]) -> list[LogFile | LogTable]:
+    """A Delta folder also holds the files that compaction has replaced, so it is read as one table."""
+    files = list(files)
+    folders = sorted({file.uri.partition(_DELTA_LOG)[0] for file in files if _DELTA_LOG in file.uri})
+    inside = tuple(f"{folder}/" for folder in folders)
+    return [*(file for file in files if not file.uri.startswith(inside)), *(LogTable(name, True) for name in folders)]
+
+
+def segment_of(table: LogTable, site: str, batch: int, sample: list[bytes], settings: Ingest) -> FileSegment:
+    """Stands for the rows that one batch takes from the table. `sample` has some of its lines."""
+    text = b"\n".join(sample) + b"\n"
+    formats = detect(lines.split(text, settings.encoding)[0], settings, [])
+    if not len((trial := parse(text, 0, formats, settings)).requests):
+        raise UserError(f"{table.name} has no requests: {why_not_a_log(text, trial, settings)[0]}")
+    source = digest_of(f"{table.name} {batch}".encode(errors="replace"))
+    return FileSegment(site, source, source, table.name, 0, table.name, formats, START, START, (), provisional=False)
