@@ -1,12 +1,14 @@
 """Model versions, and the alias that says which one scores."""
 
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version as installed
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from mlflow.entities.model_registry import ModelVersion, ModelVersionSearch
 from mlflow.exceptions import MlflowException
 
 from tsfinder.errors import UserError
@@ -16,6 +18,10 @@ from tsfinder.tracking.store import Store
 
 CHAMPION = "champion"
 MODEL_FILE = "model.safetensors"
+
+_NOT_FOUND = "RESOURCE_DOES_NOT_EXIST"
+_PAGE_SIZE = 1000
+_PARALLEL_REQUESTS = 8
 
 Stored = TypeVar("Stored", Model, TypeModel)
 
@@ -30,18 +36,23 @@ class Version:
     outcome: str
     """Why it was promoted or not. Empty until that is decided."""
     replaced: int | None
-    """The champion before it."""
+    """The number of the champion that it replaced."""
 
 
 class _Registry(Generic[Stored]):
     def __init__(self, store: Store, kind: type[Stored], suffix: str, loader: str, description: str) -> None:
-        self._client, self._name = store.client, store.name + suffix
+        self._client, self._name = store.client, store.model_name + suffix
         self._kind: type[Stored] = kind
         self._loader, self._description = Path(__file__).with_name(loader), description
 
     def versions(self) -> list[Version]:
         """Oldest first."""
-        found = [
+        entries = self._search()
+        if any(isinstance(entry, ModelVersionSearch) for entry in entries):
+            # Unity Catalog leaves tags out of search results, so each version takes a request.
+            with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
+                entries = list(pool.map(lambda hit: self._client.get_model_version(self._name, hit.version), entries))
+        return [
             Version(
                 number=int(entry.version),
                 run_id=entry.run_id or "",
@@ -50,9 +61,8 @@ class _Registry(Generic[Stored]):
                 outcome=entry.tags.get("outcome", ""),
                 replaced=int(entry.tags["replaced"]) if "replaced" in entry.tags else None,
             )
-            for entry in self._client.search_model_versions(f"name = '{self._name}'")
+            for entry in entries
         ]
-        return sorted(found, key=lambda version: version.number)
 
     def champion(self) -> int | None:
         aliases = self._aliases()
@@ -69,11 +79,14 @@ class _Registry(Generic[Stored]):
             return self._kind.load(Path(file))
 
     def register(self, model: Stored, run_id: str, job: str) -> int:
-        """The run's version, which is created unless an interrupted attempt already did."""
+        """Returns the number of the run's version. It creates one, unless an interrupted attempt already has."""
         from mlflow import pyfunc
 
-        if earlier := [version for version in self.versions() if version.run_id == run_id]:
-            return earlier[0].number
+        from tsfinder.tracking.signatures import example_and_signature
+
+        if earlier := [entry for entry in self._search() if entry.run_id == run_id]:
+            return int(earlier[0].version)
+        example, signature = example_and_signature(model)
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             model.save(folder / MODEL_FILE)
@@ -81,13 +94,16 @@ class _Registry(Generic[Stored]):
                 str(folder / "model"),
                 python_model=str(self._loader),
                 artifacts={"model": str(folder / MODEL_FILE)},
+                signature=signature,
+                input_example=example,
                 pip_requirements=[f"{package}=={installed(package)}" for package in ("tsfinder", "mlflow")],
             )
             self._client.log_artifacts(run_id, str(folder / "model"), "model")
         if self._aliases() is None:
             self._client.create_registered_model(self._name, description=self._description)
         source = f"{self._client.get_run(run_id).info.artifact_uri}/model"
-        return int(self._client.create_model_version(self._name, source, run_id, {"job": job}).version)
+        tags = {"job": job} if job else None
+        return int(self._client.create_model_version(self._name, source, run_id, tags).version)
 
     def decide(self, number: int, promote: bool, outcome: str) -> None:
         if promote and (former := self.champion()) != number:
@@ -113,7 +129,24 @@ class _Registry(Generic[Stored]):
         self._client.set_registered_model_alias(self._name, CHAMPION, str(target))
         return current, target
 
+    def _search(self) -> list[ModelVersion]:
+        """The complete versions, oldest first. Unity Catalog filters by name alone, and does not sort."""
+        entries: list[ModelVersion] = []
+        token = None
+        try:
+            while True:
+                page = self._client.search_model_versions(f"name='{self._name}'", _PAGE_SIZE, page_token=token)
+                entries += page
+                if not (token := page.token):
+                    break
+        except MlflowException as error:
+            if error.error_code != _NOT_FOUND:
+                raise
+        # In Unity Catalog, a version whose upload was interrupted stays pending, without its files.
+        return sorted((entry for entry in entries if entry.status == "READY"), key=lambda entry: int(entry.version))
+
     def _tag(self, number: int, key: str, value: str) -> None:
+        """Unity Catalog refuses keys that contain any of `.,-=/:`."""
         self._client.set_model_version_tag(self._name, str(number), key, value)
 
     def _aliases(self) -> dict[str, str] | None:
@@ -121,19 +154,21 @@ class _Registry(Generic[Stored]):
         try:
             return dict(self._client.get_registered_model(self._name).aliases)
         except MlflowException as error:
-            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            if error.error_code != _NOT_FOUND:
                 raise
             return None
 
 
 class Registry(_Registry[Model]):
-    """The detector's."""
+    """The versions of the crawler detector."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store, Model, "", "pyfunc_model.py", "Scores web sessions: 0 human, 1 crawler.")
 
 
 class TypeRegistry(_Registry[TypeModel]):
+    """The versions of the request-type predictor."""
+
     def __init__(self, store: Store) -> None:
         super().__init__(store, TypeModel, "-prefetch", "pyfunc_types.py", "Predicts a robot's next request type.")
 

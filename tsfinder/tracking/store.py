@@ -10,8 +10,8 @@ from typing import NoReturn
 from urllib.parse import quote
 
 from mlflow import MlflowClient
+from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
-from mlflow.store.db import utils as database
 
 from tsfinder.config import Storage
 from tsfinder.errors import UserError
@@ -30,28 +30,36 @@ _PATH_COLUMNS = (
 class Store:
     client: MlflowClient
     uri: str
-    name: str
+    registry_uri: str
+    model_name: str
+    """The detector's registered name. The request-type model adds a suffix to it."""
     experiment_id: str
 
 
 def open_store(workspace: Path, settings: Storage) -> Store:
+    """Creates the experiment if it is missing, and restores it if it was deleted."""
+    experiment_name, model_name = settings.experiment or settings.name, settings.model or settings.name
+    _check_databricks_names(settings, experiment_name, model_name)
     uri = settings.tracking_uri or _embedded(workspace / "mlflow.db")
-    # A server keeps artifacts where it is told to. With a bare database they would land in the working directory.
+    registry_uri = settings.registry_uri or uri
+    # A server chooses where artifacts go. With a bare database, MLflow would put them in the working directory.
     artifacts = None if uri.startswith(("http", "databricks")) else (workspace / "artifacts").as_uri()
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
     try:
-        client = MlflowClient(uri, uri)
-        experiment = client.get_experiment_by_name(settings.name)
+        client = MlflowClient(uri, registry_uri)
+        experiment = client.get_experiment_by_name(experiment_name)
+        if artifacts and not settings.tracking_uri:
+            for old in _artifact_folders(client, experiment) - {artifacts}:
+                _follow_move(workspace / "mlflow.db", old, artifacts)
         if experiment is None:
             kind = {"mlflow.experimentKind": "custom_model_development"}
-            return Store(client, uri, settings.name, client.create_experiment(settings.name, artifacts, kind))
-        if experiment.lifecycle_stage == "deleted":
+            experiment = client.get_experiment(client.create_experiment(experiment_name, artifacts, kind))
+        elif experiment.lifecycle_stage == "deleted":
             client.restore_experiment(experiment.experiment_id)
     except MlflowException as error:
-        raise UserError(f"Cannot open the MLflow store; check storage.tracking_uri. {explain(error)}") from None
-    if artifacts and not settings.tracking_uri and experiment.artifact_location != artifacts:
-        _follow_move(workspace / "mlflow.db", experiment.artifact_location, artifacts)
-    return Store(client, uri, settings.name, experiment.experiment_id)
+        suspects = "storage.tracking_uri" + (" and storage.experiment" if settings.experiment else "")
+        raise UserError(f"Cannot open the MLflow store; check {suspects}. {explain(error)}") from None
+    return Store(client, uri, registry_uri, model_name, experiment.experiment_id)
 
 
 def explain(error: Exception) -> str:
@@ -59,19 +67,38 @@ def explain(error: Exception) -> str:
 
 
 def serve_ui(store: Store, port: int) -> NoReturn:
-    """Becomes MLflow's server, on loopback."""
+    """Replaces this process with MLflow's server, on loopback."""
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
     options = ["--backend-store-uri", store.uri, "--no-serve-artifacts", "--host", "127.0.0.1", "--port", str(port)]
+    if store.registry_uri != store.uri:
+        options += ["--registry-store-uri", store.registry_uri]
     os.execv(sys.executable, [sys.executable, "-m", "mlflow", "server", *options, "--workers", "1"])
 
 
+def _check_databricks_names(settings: Storage, experiment_name: str, model_name: str) -> None:
+    """Databricks would refuse these names too, but without saying which setting to change."""
+    tracking_uri = settings.tracking_uri or ""
+    if tracking_uri.startswith("databricks") and not experiment_name.startswith("/"):
+        raise UserError("Databricks names experiments by path. Set storage.experiment to one, like /Shared/tsfinder.")
+    if (settings.registry_uri or tracking_uri).startswith("databricks-uc") and model_name.count(".") != 2:
+        raise UserError("Unity Catalog names models in three parts. Set storage.model to catalog.schema.name.")
+
+
 def _embedded(file: Path) -> str:
-    """Creates the database, or migrates one that an older MLflow wrote. Either is done on a copy."""
+    """Creates the database, or migrates one that an older MLflow wrote. Both work on a copy, in case of a crash."""
+    from mlflow.store.db import utils as database  # takes a second, and a tracking server needs none of it
 
     def uri(path: Path) -> str:
         return f"sqlite:///{quote(str(path))}"
 
-    if not file.exists() or not _is_current(uri(file)):
+    def is_current() -> bool:
+        engine = database.create_sqlalchemy_engine(uri(file))
+        try:
+            return bool(database._get_schema_version(engine) == database._get_latest_schema_revision())
+        finally:
+            engine.dispose()
+
+    if not file.exists() or not is_current():
         with replacing(file) as draft:
             draft.unlink(missing_ok=True)
             with closing(sqlite3.connect(draft)) as copy:
@@ -84,12 +111,18 @@ def _embedded(file: Path) -> str:
     return uri(file)
 
 
-def _is_current(uri: str) -> bool:
-    engine = database.create_sqlalchemy_engine(uri)
-    try:
-        return bool(database._get_schema_version(engine) == database._get_latest_schema_revision())
-    finally:
-        engine.dispose()
+def _artifact_folders(client: MlflowClient, experiment: Experiment | None) -> set[str]:
+    """Where the embedded store expects the workspace's artifacts.
+
+    For a new experiment, look at TS-Finder's earlier ones: their runs hold the registered models' files.
+    """
+    if experiment:
+        return {experiment.artifact_location}
+    return {
+        earlier.artifact_location
+        for earlier in client.search_experiments()
+        if client.search_runs([earlier.experiment_id], "tags.stage LIKE '%'", max_results=1)
+    }
 
 
 def _follow_move(file: Path, old: str, new: str) -> None:
