@@ -29,7 +29,7 @@ def served(empty_workspace, tmp_path_factory, detector, type_model):
     """Each model's pyfunc form, by its registered name."""
     store = open_store(shutil.copytree(empty_workspace, tmp_path_factory.mktemp("served") / "workspace"), Storage())
     with warnings.catch_warnings():
-        warnings.simplefilter("error", UserWarning)  # it would be printed in the middle of `tsfinder train`
+        warnings.filterwarnings("error", ".*input example")  # MLflow would print it in the middle of `tsfinder train`
         for registry, model in ((Registry(store), detector), (TypeRegistry(store), type_model)):
             with recording(store, "train", "train") as run:
                 registry.register(model, run.id, "job")
