@@ -1,4 +1,4 @@
-"""A disguise gives the input that the product computes from a log with those referrers."""
+"""Changing a session's referrers gives the input that the product computes from a log with those referrers."""
 
 import pytest
 import torch
@@ -6,7 +6,7 @@ import torch
 from tests.driving import line
 from tests.parsing import finished_from
 from tsfinder.config import Model
-from tsfinder.model import disguises
+from tsfinder.model import augmentation
 from tsfinder.model.inputs import Inputs
 
 SITE, SEARCH = "https://site.example", "https://www.google.com/"
@@ -23,8 +23,8 @@ def visit(*referrers):
 def always(monkeypatch):
     def only(name):
         for each in ("DIRECT_SHARE", "SEARCHED_SHARE", "FOLLOWING_SHARE"):
-            monkeypatch.setattr(disguises, each, float(each == name))
-        return disguises.Augmentation(Model(), "cpu")
+            monkeypatch.setattr(augmentation, each, float(each == name))
+        return augmentation.Augmentation(Model(), "cpu")
 
     return only
 
