@@ -32,13 +32,13 @@ def evaluate(options: Options, seeds: int, as_json: bool, **extras: bool) -> Non
 
 def _print(figures: Mapping[str, Any]) -> None:
     say("Agreement with list labels on each site's latest sessions:")
-    rows = ((site, own["sessions"], *metric_cells(own)) for site, own in figures["sites"].items())
+    rows = ((site, metrics["sessions"], *metric_cells(metrics)) for site, metrics in figures["sites"].items())
     table(("Site", "Sessions", *METRICS.values()), rows)
     say()
     say("In the mean of sites:")
     means = (
-        (name, *metric_cells(own), _spread(own["f1_by_seed"]), size(own["bytes_moved"]))
-        for name, own in figures["experiments"].items()
+        (name, *metric_cells(result), _spread(result["f1_by_seed"]), size(result["bytes_moved"]))
+        for name, result in figures["experiments"].items()
     )
     table(("Model", *METRICS.values(), "F1 by seed", "Moved"), means)
     if figures["withheld_family_recall"] is not None:

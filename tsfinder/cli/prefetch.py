@@ -30,7 +30,7 @@ def train(options: Options, as_of: date | None) -> None:
 
         version, figures = train(workspace, as_of)
     say(f"Request-type model version {version} is now the champion. On each site's latest windows:")
-    _print_metrics("Site", {site: (own, "elman") for site, own in figures["sites"].items()})
+    _print_metrics("Site", {site: (site_figures, "elman") for site, site_figures in figures["sites"].items()})
 
 
 @prefetch.command()
@@ -48,8 +48,8 @@ def evaluate(options: Options, as_json: bool, as_of: date | None) -> None:
         return
     say(f"On the latest windows, in the mean of {counted(len(figures['sites']), 'site')}:")
     _print_metrics("Predictor", {name: (figures, name) for name in figures["accuracy"]})
-    for site, own in figures["sites"].items():
-        if (cache := own["cache"])["results"]:
+    for site, site_figures in figures["sites"].items():
+        if (cache := site_figures["cache"])["results"]:
             say()
             say(f"{site}: over {counted(cache['requests'], 'request')}, {cache['recommended']} is recommended.")
             table(
@@ -76,17 +76,19 @@ def predict(options: Options, urls: tuple[str, ...], site: str | None, top: int,
     if as_json:
         click.echo(json.dumps(asdict(prediction)))
         return
-    table(("Next type", "Chance"), ((name, f"{own:.1%}") for name, own in prediction.types.items() if own >= 0.005))
+    likely_types = ((name, f"{chance:.1%}") for name, chance in prediction.types.items() if chance >= 0.005)
+    table(("Next type", "Chance"), likely_types)
     say()
-    table(("Resource", "Chance"), ((url, f"{own:.1%}") for url, own in prediction.resources.items()))
+    table(("Resource", "Chance"), ((url, f"{chance:.1%}") for url, chance in prediction.resources.items()))
 
 
 def _print_metrics(title: str, rows: Mapping[str, tuple[Mapping[str, Any], str]]) -> None:
-    """Each row is some figures, and the predictor to take from them."""
+    """`rows` maps each row's label to its figures and the name of the predictor whose metrics it shows."""
     from tsfinder.prefetch.figures import METRICS
 
     cells = (
-        (row, *(f"{own[m][name]:.3f}" if name in own[m] else "" for m in METRICS)) for row, (own, name) in rows.items()
+        (row, *(f"{figures[m][name]:.3f}" if name in figures[m] else "" for m in METRICS))
+        for row, (figures, name) in rows.items()
     )
     table((title, *METRICS.values()), cells)
 

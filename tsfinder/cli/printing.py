@@ -27,7 +27,7 @@ def say(line: str = "", bold: bool | None = None) -> None:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1) -> None:
-    """Never wrapped or cut, so that it reads the same in a log file. The first `left` columns are text."""
+    """Never wraps or cuts a row, so that it reads the same in a log file. The first `left` columns align left."""
     cells = [list(header), *([f"{c:,}" if isinstance(c, int) else printable(str(c)) for c in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for number, row in enumerate(cells):

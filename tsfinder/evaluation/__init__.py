@@ -1,1 +1,1 @@
-"""Experiments on list labels: how well the network agrees with them, beside other ways to train it or do without."""
+"""Experiments that measure agreement with list labels: for the network, other ways to train it, and baselines."""

@@ -27,7 +27,7 @@ class RateRules:
 
 @dataclass(frozen=True)
 class BoostedTrees:
-    """On the network's features without the steps, each client alone."""
+    """Trained by each client alone, on the network's features but not its sequence of steps."""
 
     seed: int
 

@@ -76,7 +76,7 @@ class Bench:
         return Result("pooled", self._test(replace(model, personal={}), self.clients), raw_bytes)
 
     def small_sites(self) -> Iterator[Result]:
-        """Each half of the sites in turn is made small, and trains with the other half."""
+        """Cuts sites to SMALL_SITE sessions. They train alone, and then half at a time with the other half uncut."""
         sites = sorted({client.site for client in self.members})
         name, small = f"{views.SMALL_SITE} sessions", views.all_but_a_small_site
         alone, _ = self._train(
@@ -90,7 +90,7 @@ class Bench:
         yield Result(f"{name}, federated", dict(sorted(together.items())), moved)
 
     def ablations(self) -> Iterator[Result]:
-        """The paper's Tables 7 and 8, its section 4.5 and its balancing ratios, on its own inputs."""
+        """The paper's Tables 7 and 8, its section 4.5 and its balancing ratios, with the paper's inputs."""
         changes: dict[str, tuple[dict[str, Any], str]] = {
             "paper": ({}, "1:1"),
             **{f"paper, {parts} half": ({"parts": parts}, "1:1") for parts in ("residual", "temporal")},
@@ -109,7 +109,7 @@ class Bench:
         return Result(name, self._test(model, self.clients), moved)
 
     def _train(self, name: str, settings: Settings, clients: Clients, members: Sequence[Client]) -> tuple[Model, int]:
-        """Every round is run, so that what is compared has taken the same number of steps."""
+        """Early stopping is off, so that the models being compared take the same number of steps."""
         log.info("Training with seed %d: %s", settings.federated.seed, name)
         start = fresh_start(clients, members, Initialise(settings.model, settings.federated.seed), settings.federated)
         state = State(TrainingProgress(), start, start)
@@ -122,7 +122,8 @@ class Bench:
 
     def _test(self, model: Model, clients: Clients) -> BySite:
         after = {site: split.validate_until for site, split in self.splits.items()}
-        return {site: own.sessions for site, own in assess(clients, self.members, model, after, self.settings).items()}
+        by_site = assess(clients, self.members, model, after, self.settings)
+        return {site: tested.sessions for site, tested in by_site.items()}
 
     def _view(self, hide: views.Hide, sites: Sequence[str] = ()) -> Clients:
         return views.View(self.clients, dict.fromkeys(sites or self.splits, hide))

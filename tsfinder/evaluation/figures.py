@@ -9,7 +9,7 @@ from tsfinder.model.metrics import ScoreCounts, mean_metrics
 
 
 def figures(results: Sequence[Result], withheld: Result) -> dict[str, Any]:
-    """The first result is the headline. Results with one name differ by seed."""
+    """The first result is the headline. Results that share a name are repeats with different seeds."""
     headline = results[0]
     by_name: dict[str, list[Result]] = {}
     for result in results:
@@ -24,7 +24,7 @@ def figures(results: Sequence[Result], withheld: Result) -> dict[str, Any]:
         "withheld_family_recall": fmean(families.values()) if families else None,
         "withheld_family_sessions": sum(withheld.sites.values(), ScoreCounts()).sessions,
         "sites": sites,
-        "experiments": {name: _over_seeds(own) for name, own in by_name.items()},
+        "experiments": {name: _over_seeds(repeats) for name, repeats in by_name.items()},
     }
 
 
@@ -32,8 +32,10 @@ def _over_seeds(results: Sequence[Result]) -> dict[str, Any]:
     means = [mean_metrics(result.sites.values()) for result in results]
     return {
         **{
-            name: fmean(own[name] for own in means) for name in ("precision", "recall", "f1", "auc") if name in means[0]
+            name: fmean(mean[name] for mean in means)
+            for name in ("precision", "recall", "f1", "auc")
+            if name in means[0]
         },
-        "f1_by_seed": [own["f1"] for own in means if "f1" in own],
+        "f1_by_seed": [mean["f1"] for mean in means if "f1" in mean],
         "bytes_moved": results[0].bytes_moved,
     }

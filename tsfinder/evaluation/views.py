@@ -1,4 +1,4 @@
-"""Clients with some of their sessions out of sight."""
+"""Wrappers that hide some of a client's sessions from its tasks."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -11,13 +11,13 @@ from tsfinder.federated.client import Answer, Clients, Failure, Task
 from tsfinder.federated.dataset import Client, Dataset, Split
 
 SMALL_SITE = 200
-"""Sessions."""
+"""The number of training sessions that a site is cut to."""
 
 Hide = Callable[[Dataset, Split], Bools]
 
 
 def withheld_families(data: Dataset, split: Split) -> Bools:
-    """A third of the crawlers' names, the same at every site."""
+    """Selects the sessions of a third of the crawler names, the same names at every site."""
     return data.is_crawler & (data.family > 0) & (data.family % 3 == 1)
 
 
@@ -26,7 +26,7 @@ def all_but_withheld_families(data: Dataset, split: Split) -> Bools:
 
 
 def all_but_a_small_site(data: Dataset, split: Split) -> Bools:
-    """Keeps the test sessions, and the latest SMALL_SITE before them."""
+    """Hides all but the test sessions and the latest SMALL_SITE training sessions."""
     hidden = np.zeros(len(data.start), bool)
     hidden[data.between(None, split.train_until)[:-SMALL_SITE]] = True
     hidden[data.between(split.train_until, split.validate_until)] = True

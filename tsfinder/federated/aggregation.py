@@ -10,8 +10,9 @@ from tsfinder.federated.privacy import distance
 from tsfinder.model.stored import Weights
 
 QUANTUM = 2.0**-16
-"""Secure aggregation adds whole numbers, and training magnifies the smallest difference. So that it gives the same
-weights as a plain sum, both work in multiples of this, which it carries exactly for up to 32 sites."""
+"""Changes to weights are rounded to multiples of this, so that secure aggregation and a plain sum give exactly the same
+result: further training would magnify any difference. Secure aggregation adds integers, and represents these multiples
+exactly for up to 32 sites."""
 
 _LARGEST_STATISTIC = 1e7
 
@@ -20,7 +21,7 @@ def mean(updates: Sequence[Weights], shares: Sequence[float] | None = None) -> W
     """Weighted by `shares`, if there are any."""
     parts = np.asarray(shares or [1] * len(updates)) / (sum(shares) if shares else len(updates))
     return {
-        name: (parts @ np.array([own[name] for own in updates]).reshape(len(updates), -1))
+        name: (parts @ np.array([update[name] for update in updates]).reshape(len(updates), -1))
         .astype(np.float32)
         .reshape(first.shape)
         for name, first in updates[0].items()
@@ -28,11 +29,11 @@ def mean(updates: Sequence[Weights], shares: Sequence[float] | None = None) -> W
 
 
 def change(update: Weights, shared: Weights) -> Weights:
-    return {name: _rounded(update[name].astype(np.float64) - own) for name, own in shared.items()}
+    return {name: _rounded(update[name].astype(np.float64) - tensor) for name, tensor in shared.items()}
 
 
 def moved(shared: Weights, by: Weights) -> Weights:
-    return {name: (own + _rounded(by[name])).astype(np.float32) for name, own in shared.items()}
+    return {name: (tensor + _rounded(by[name])).astype(np.float32) for name, tensor in shared.items()}
 
 
 def plain_mean(updates: Sequence[Weights], shared: Weights) -> Weights:
@@ -40,36 +41,37 @@ def plain_mean(updates: Sequence[Weights], shared: Weights) -> Weights:
     if len(updates) == 1:
         return updates[0]
     changes, share = [change(update, shared) for update in updates], 1 / len(updates)
-    return moved(shared, {name: np.sum([own[name] for own in changes], axis=0) * share for name in shared})
+    return moved(shared, {name: np.sum([delta[name] for delta in changes], axis=0) * share for name in shared})
 
 
-def personalised(shared: Weights, own: Weights | None, global_share: float) -> Weights:
+def personalised(shared: Weights, personal: Weights | None, global_share: float) -> Weights:
     """Equation 10: where a client starts its next round."""
-    return shared if own is None else mean([shared, own], [global_share, 1 - global_share])
+    return shared if personal is None else mean([shared, personal], [global_share, 1 - global_share])
 
 
 def robust_mean(updates: Sequence[Weights], median: bool) -> Weights:
-    """For each weight, the mean of its middle values. From three updates on, at least one is dropped at each end."""
+    """For each weight, the mean of its middle values. Of three or more updates, at least one at each end is dropped."""
     count = len(updates)
     cut = (count - 1) // 2 if median else min(math.ceil(count / 5), (count - 1) // 2)
     return {
-        name: np.sort([own[name] for own in updates], axis=0)[cut : count - cut].mean(axis=0) for name in updates[0]
+        name: np.sort([update[name] for update in updates], axis=0)[cut : count - cut].mean(axis=0)
+        for name in updates[0]
     }
 
 
 def fault_in(update: Weights, shared: Weights, largest_norm: float) -> str | None:
-    """Why the update must be refused, if it must."""
-    if {n: (own.shape, own.dtype) for n, own in update.items()} != {
-        n: (own.shape, own.dtype) for n, own in shared.items()
-    }:
+    """The reason to refuse the update, or None if it is acceptable."""
+    if _layout(update) != _layout(shared):
         return "its update has the wrong shapes"
     if not all(np.isfinite(value).all() for value in update.values()):
         return "its update is not finite"
     statistics = {name: update[name] for name in shared if ".running_" in name}
-    if (norm := distance(update, {name: own for name, own in shared.items() if name not in statistics})) > largest_norm:
+    parameters = {name: tensor for name, tensor in shared.items() if name not in statistics}
+    if (norm := distance(update, parameters)) > largest_norm:
         return f"its update has a norm of {norm:.3g}, over federated.max_update_norm"
     if any(
-        abs(own).max() > _LARGEST_STATISTIC or (n.endswith("var") and own.min() < 0) for n, own in statistics.items()
+        abs(tensor).max() > _LARGEST_STATISTIC or (name.endswith("var") and tensor.min() < 0)
+        for name, tensor in statistics.items()
     ):
         return "its batch-norm statistics are out of range"
     return None
@@ -77,6 +79,10 @@ def fault_in(update: Weights, shared: Weights, largest_norm: float) -> str | Non
 
 def byte_size(weights: Weights) -> int:
     return sum(value.nbytes for value in weights.values())
+
+
+def _layout(weights: Weights) -> dict[str, object]:
+    return {name: (tensor.shape, tensor.dtype) for name, tensor in weights.items()}
 
 
 def _rounded(values: Floats) -> Floats:

@@ -30,7 +30,7 @@ class Comparison:
 def assess(
     clients: Clients, members: Sequence[Client], model: Model, after: Mapping[str, datetime], settings: Settings
 ) -> dict[str, Tested]:
-    """For each site, its sessions after its time, under the weights that it would score with."""
+    """Tests each site's sessions that start after `after[site]`, with the weights that would score that site."""
     tasks = {
         client: Assess(model.card.network, model.weights_for(client.site), after[client.site], settings.training.device)
         for client in members
@@ -47,12 +47,12 @@ def assess(
 def compare(
     clients: Clients, members: Sequence[Client], candidate: Model, champion: Model, settings: Settings
 ) -> Comparison | None:
-    """None if no site has both crawlers and humans that are new to both."""
+    """None if no site has both crawlers and humans among the sessions that neither model has seen."""
     after = {
         site: max(until, champion.card.seen_until.get(site, until)) for site, until in candidate.card.seen_until.items()
     }
     new, old = (
-        {site: own.by_visitor for site, own in assess(clients, members, model, after, settings).items()}
+        {site: tested.by_visitor for site, tested in assess(clients, members, model, after, settings).items()}
         for model in (candidate, champion)
     )
     sites = [

@@ -1,4 +1,4 @@
-"""What a client does beside its data. Only weights and aggregate counts come back."""
+"""The tasks that a client runs where its data is. Only weights and aggregate counts come back."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -18,12 +18,12 @@ Result = TypeVar("Result", covariant=True)
 Answer = TypeVar("Answer")
 
 _MOST_VALIDATED = 16_384
-"""Sessions in a round. Beyond that, validating would take several times longer than training."""
+"""The most sessions that a client validates on in a round. More would take several times longer than its training."""
 
 
 class Task(Protocol[Result]):
     def run(self, data: Any, split: Split, gpu: str | None) -> Result:
-        """`data` is the client's own. `gpu` is the address that a scheduler assigned, if one did."""
+        """`data` is this client's data. `gpu` is the address that a scheduler assigned, if one did."""
         ...
 
 
@@ -44,13 +44,13 @@ class Update:
     samples: int
     loss: float
     personal: ScoreCounts
-    """The new weights, on the client's validation sessions."""
+    """How the new weights score the client's validation sessions."""
     shared: ScoreCounts
-    """The global weights that the round began with, on the same."""
+    """How the global weights that the round began with score the same sessions."""
     gpu: str | None
     device: str
     seconds: float = 0.0
-    """Of training itself."""
+    """The time spent on training, without loading or validation."""
 
 
 Step = Callable[[Weights, Weights, float, int], Task[Update]]
@@ -65,7 +65,7 @@ class Count:
 
 @dataclass(frozen=True)
 class Fetch:
-    """For a site that trains outside Spark, in its own process."""
+    """Returns the client's data, for a site that trains in its own process, outside Spark."""
 
     def run(self, data: Dataset, split: Split, gpu: str | None) -> bytes:
         return data.to_bytes()
@@ -132,6 +132,7 @@ class Tested:
     people: Floats
     """The humans of `by_visitor`, without the copies."""
     fast_people: float = 0.0
+    """How many of `people` exceed the page rate. A visitor counts by the share of its sessions that do."""
 
     def __add__(self, other: "Tested") -> "Tested":
         return Tested(
@@ -159,8 +160,8 @@ class Assess:
         rows = data.between(self.after, None)
         odds, is_crawler, weights = learner.log_odds(rows), data.is_crawler[rows], data.per_visitor(rows)
         real = data.kind[rows] != STRIPPED
-        in_a_hurry = float(weights @ (exceeds_page_rate(data.inputs.unscaled)[rows] & real & ~is_crawler))
+        fast_people = float(weights @ (exceeds_page_rate(data.inputs.unscaled)[rows] & real & ~is_crawler))
         people = ScoreCounts.of(odds, is_crawler, weights * real).humans
         return Tested(
-            ScoreCounts.of(odds[real], is_crawler[real]), ScoreCounts.of(odds, is_crawler, weights), people, in_a_hurry
+            ScoreCounts.of(odds[real], is_crawler[real]), ScoreCounts.of(odds, is_crawler, weights), people, fast_people
         )

@@ -26,7 +26,7 @@ MIX = (0.15, 0.35, 0.42, 0.08)
 class Client:
     site: str
     bucket: int | None
-    """Which stable share of the site's visitors; None for all of them."""
+    """The hash bucket of the site's visitors that this client holds; None for all of them."""
 
     @property
     def name(self) -> str:
@@ -35,7 +35,7 @@ class Client:
 
 @dataclass(frozen=True)
 class Split:
-    """A site's sessions train up to the first time, validate up to the second, and test after it."""
+    """A site's sessions are for training up to the first time, for validation up to the second, then for testing."""
 
     train_until: datetime
     validate_until: datetime
@@ -55,11 +55,12 @@ class Dataset:
     kind: Ints
     visitor: Ints
     start: Ints
-    """Seconds since 1970; 0 puts a row out of sight."""
+    """Seconds since 1970; 0 hides a row from `between`."""
     family: Ints
     """A hash of the crawler's name, or 0."""
     from_evidence: bool
-    """Whether people were chosen by evidence. Then they have copies, and their number says nothing of prevalence."""
+    """Whether people were labelled by evidence. If so they have stripped copies, and their share of the rows is not
+    their share of the traffic."""
 
     @classmethod
     def of(cls, rows: pa.Table, from_evidence: bool) -> Self:
@@ -90,12 +91,12 @@ class Dataset:
         return replace(self, start=np.where(hidden, 0, self.start))
 
     def per_visitor(self, rows: Ints) -> Floats:
-        """A weight for each row, so that every visitor has 1 in all for each kind. On list labels, each row has 1."""
+        """A weight for each row, so that a visitor's rows of one kind sum to 1. On list labels, every row has 1."""
         _, group, sizes = np.unique(self.visitor[rows] ^ self.kind[rows], return_inverse=True, return_counts=True)
         return 1 / sizes[group] if self.from_evidence else np.ones(len(rows))
 
     def weights(self, rows: Ints) -> Floats:
-        """How much each row counts in training, 1 on average: visitors alike, and the kinds as in MIX."""
+        """Training weights with a mean of 1. The kinds share them as in MIX, and a kind's visitors weigh the same."""
         weight, kind = self.per_visitor(rows), self.kind[rows]
         if self.from_evidence and len(rows):
             weight *= np.array(MIX)[kind] / np.bincount(kind, weight)[kind]
@@ -120,8 +121,10 @@ class Dataset:
 
     def to_bytes(self) -> bytes:
         arrays = {field.name: getattr(self.inputs, field.name) for field in fields(Inputs)}
-        own = {field.name: np.asarray(getattr(self, field.name)) for field in fields(self) if field.name != "inputs"}
-        return save(arrays | own)
+        columns = {
+            field.name: np.asarray(getattr(self, field.name)) for field in fields(self) if field.name != "inputs"
+        }
+        return save(arrays | columns)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
@@ -131,9 +134,11 @@ class Dataset:
 
 
 def _stripped(people: pa.Table) -> pa.Table:
-    own = pa.Table.from_struct_array(people["stripped"])
+    stripped = pa.Table.from_struct_array(people["stripped"])
     gone = {feature.name: pa.repeat(0.0, len(people)) for feature in CONTEXT_FEATURES if feature.evidence}
     columns = (
-        {name: people[name] for name in people.column_names} | {name: own[name] for name in own.column_names} | gone
+        {name: people[name] for name in people.column_names}
+        | {name: stripped[name] for name in stripped.column_names}
+        | gone
     )
     return pa.table(columns, people.schema)

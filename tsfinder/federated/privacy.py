@@ -16,27 +16,30 @@ def distance(weights: Weights, shared: Weights) -> float:
 
 
 def clipped(weights: Weights, shared: Weights, clip: float | None) -> Weights:
-    """Moved to within `clip` of the global weights."""
+    """`weights`, moved towards the global weights until their distance is at most `clip`."""
     if clip is None or (length := distance(weights, shared)) <= clip:
         return weights
-    return {name: (own + (weights[name] - own) * (clip / length)).astype(np.float32) for name, own in shared.items()}
+    return {name: (base + (weights[name] - base) * (clip / length)).astype(np.float32) for name, base in shared.items()}
 
 
 def noisy_mean(updates: Sequence[Weights], shared: Weights, drawn: int, privacy: Privacy) -> Weights:
-    """The sum is divided by the clients that were `drawn`, so that one's absence changes no other's share."""
+    """Divides by the number of clients that were `drawn`, so that a missing one does not change the others' weight."""
     assert privacy.clip is not None
-    random = np.random.default_rng()  # from the system: a seed that is logged would let anyone take the noise off
+    random = np.random.default_rng()  # unseeded: with a logged seed, anyone could subtract the noise
     bounded, result = [clipped(update, shared, privacy.clip) for update in updates], {}
-    for name, own in shared.items():
-        noise = random.normal(0, privacy.noise * privacy.clip, own.shape)
-        result[name] = (own + (sum(update[name] - own for update in bounded) + noise) / drawn).astype(np.float32)
+    for name, base in shared.items():
+        noise = random.normal(0, privacy.noise * privacy.clip, base.shape)
+        result[name] = (base + (sum(update[name] - base for update in bounded) + noise) / drawn).astype(np.float32)
         if name.endswith("running_var"):
             result[name] = result[name].clip(_LEAST_VARIANCE)
     return result
 
 
 def epsilon(privacy: Privacy, rounds: int) -> float | None:
-    """For one client's whole data in one training, by Rényi accounting. No credit is taken for sampling clients."""
+    """The privacy loss of one client's whole data in one training, by Rényi accounting.
+
+    It assumes that the client takes part in every round, so sampling clients does not lower it.
+    """
     if not privacy.noise:
         return None
     try:

@@ -28,7 +28,7 @@ class Round:
 
 
 def fresh_start(clients: Clients, members: Sequence[Client], first: Task[Weights], federated: Federated) -> Snapshot:
-    """Any client gives the same `first` weights."""
+    """Gets the initial weights from a client. The task `first` gives the same ones on every client."""
     return Snapshot(next(iter(gather(clients, dict.fromkeys(members[:2], first), federated)[0].values())))
 
 
@@ -36,7 +36,7 @@ def run_rounds(
     clients: Clients, members: Sequence[Client], step: Step, settings: Settings, state: State
 ) -> Iterator[Round]:
     """Continues from `state`. Each round depends only on it and the seed, so a resumed run ends the same."""
-    # Validation losses get no noise, so under differential privacy they must not choose the round.
+    # Validation losses get no noise, so under differential privacy they must not be used for early stopping.
     federated = settings.federated.model_copy(update={"patience": 0} if settings.privacy.noise else {})
     while not _finished(state.progress, federated):
         number, latest = state.progress.round + 1, state.latest
@@ -70,7 +70,7 @@ def gather(
             if isinstance(answer, Failure):
                 reasons[client] = answer.reason
                 continue
-            del waiting[client]  # a refused answer would only come back the same
+            del waiting[client]  # a refused answer is not retried: it would be the same again
             if reason := fault(answer):
                 reasons[client] = reason
             else:
@@ -88,7 +88,7 @@ def gather(
 
 
 def site_weights(snapshot: Snapshot, members: Sequence[Client], global_share: float) -> dict[str, Weights]:
-    """For each site, the mean of its clients' personal weights, with that share of the global ones."""
+    """For each site, the mean of its clients' personal weights, mixed with `global_share` of the global ones."""
     by_site: dict[str, list[Weights]] = {}
     for client in members:
         if client.name in snapshot.personal:
@@ -128,13 +128,14 @@ def _advanced(state: State, updates: dict[Client, Update], drawn: int, settings:
     )
     progress = state.progress.model_copy(deep=True)
     progress.round += 1
-    # Down go the global weights and a starting point; up comes an update.
+    # Each drawn client receives the global weights and its starting weights, and each that succeeds sends an update.
     progress.bytes_exchanged += byte_size(latest.shared) * (2 * drawn + len(updates))
     validated = {client.name: update.personal for client, update in updates.items() if update.personal.sessions}
     newcomers = validated.keys() - progress.losses.keys()
     progress.losses.update({name: counts.summary()["loss"] for name, counts in validated.items()})
     loss = (fmean if settings.aggregate == "mean" else median)(progress.losses.values()) if progress.losses else None
-    # A mean over other clients is no rival, and with nothing to validate on the latest round is the best guess.
+    # The latest round counts as the best when the losses cannot be compared: a new client has joined the mean,
+    # or there is nothing to validate on.
     may_stop = settings.patience and progress.round > settings.min_rounds
     if may_stop and not newcomers and loss is not None and progress.best_loss and loss >= progress.best_loss:
         return State(progress, latest, state.best)

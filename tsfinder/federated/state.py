@@ -26,7 +26,7 @@ class TrainingProgress(BaseModel):
 class _Record(BaseModel):
     standing: TrainingProgress
     clients: dict[str, list[str]]
-    """For each stored snapshot, whose weights are in its stacks."""
+    """For each stored snapshot, the clients' names in the order in which their weights are stacked."""
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,13 @@ class State:
     best: Snapshot
 
     def save(self, file: Path) -> None:
-        """Clients' weights are stacked, because each tensor costs more to write than its bytes do."""
+        """Clients' weights are stacked, because writing many small tensors is slower than writing a few large ones."""
         snapshots = {"latest": self.latest} | ({} if self.best is self.latest else {"best": self.best})
         groups = {}
         for which, snapshot in snapshots.items():
             groups[which] = snapshot.shared
-            if own := list(snapshot.personal.values()):
-                groups[f"{which}/clients"] = {name: np.array([each[name] for each in own]) for name in own[0]}
+            if personal := list(snapshot.personal.values()):
+                groups[f"{which}/clients"] = {name: np.array([each[name] for each in personal]) for name in personal[0]}
         clients = {which: list(snapshot.personal) for which, snapshot in snapshots.items()}
         save_weights(file, groups, _Record(standing=self.progress, clients=clients).model_dump_json())
 
@@ -70,6 +70,6 @@ class State:
 
     @classmethod
     def interrupted(cls, file: Path, job: str) -> Self | None:
-        """Where this same job stopped, if it did."""
+        """The checkpoint in `file`, if there is one and it belongs to this job."""
         state = cls.load(file) if file.exists() else None
         return state if state and state.progress.job == job else None

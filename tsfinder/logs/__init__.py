@@ -1,5 +1,5 @@
 """From log files to request records, with no JVM.
 
-locations finds files, containers unpacks them, lines cleans their text, formats cuts it into fields, and records
-gives those one meaning. survey and ledger decide what is new; reader reads it.
+`locations` finds files, `containers` unpacks them, `lines` cleans their text, `formats` cuts it into fields, and
+`records` converts those to one schema. `survey` and `ledger` decide which lines are new, and `reader` reads them.
 """

@@ -1,4 +1,4 @@
-"""Warnings about what a log cannot show, each with its cure."""
+"""Warnings about what a log cannot show, each with how to fix it."""
 
 import ipaddress
 from collections import Counter
@@ -72,7 +72,7 @@ def sign_of_proxy(tally: Tally) -> str | None:
     addresses = [address for address, _ in tally.browsers if as_ip(address)]
     if sum(within(address, PRIVATE) for address in addresses) > len(tally.browsers) / 2:
         return "most browsers have a private address"
-    # Readers come from all over. Through a CDN, many kinds of browser come from a handful of networks.
+    # Readers come from many networks. Through a CDN, many kinds of browser come from a handful of networks.
     networks = Counter(ipaddress.ip_network((a, 32 if ":" in a else 16), strict=False) for a in addresses)
     handful = min(10, agents // 5)
     if addresses and sum(count for _, count in networks.most_common(handful)) >= 0.85 * len(addresses):

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from tsfinder.logs.containers import Read
 
 MAX_LINE = 1 << 20
-"""Bytes. Servers cap a header at about 8 kB, which escaping can make 32."""
+"""In bytes. Servers cap a header at about 8 kB, which escaping can grow to 32 kB."""
 
 BLOCK = 8 << 20
 
@@ -83,8 +83,8 @@ def _chunks(read: Read) -> Iterator[bytes]:
 
 def _tidied(whole: bytes) -> bytes:
     if b"\r" in whole:
-        whole = whole.replace(b"\r\n", b"\n").replace(b"\r\n", b"\n")  # CR CR LF comes of converting twice
-    half = MAX_LINE // 2  # any longer line covers one such stretch whole
+        whole = whole.replace(b"\r\n", b"\n").replace(b"\r\n", b"\n")  # converting twice leaves CR CR LF
+    half = MAX_LINE // 2  # a line longer than MAX_LINE leaves one aligned span of this size without a newline
     if any(whole.find(b"\n", start, start + half) < 0 for start in range(0, len(whole), half)):
         whole = b"\n".join(line[: MAX_LINE + 1] for line in whole.split(b"\n"))
     return whole

@@ -34,7 +34,7 @@ class Parsed:
     directives: int
     undecodable: int
     formats: Counter[str]
-    """Lines that each format cut."""
+    """How many lines each format parsed."""
     logged: frozenset[str]
 
 

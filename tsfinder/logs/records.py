@@ -1,4 +1,4 @@
-"""Giving the fields of every format one meaning."""
+"""Converting any format's text fields to the typed columns of a request."""
 
 import ipaddress
 import re
@@ -75,7 +75,7 @@ def normalise(fields: Fields, settings: Ingest) -> pa.Table:
 
 
 def _clients(column: Column, settings: Ingest) -> tuple[pa.Array, pa.Array, pa.Array]:
-    """Who connected, who asked, and whether the line's client made no sense."""
+    """The address that connected, the client behind any trusted proxies, and whether the logged client is invalid."""
     trusted = [ipaddress.ip_network(network) for network in settings.trusted_proxies]
 
     def nearest(text: str | None) -> str | None:
@@ -103,7 +103,7 @@ def _targets(fields: Fields, column: Column) -> dict[str, pa.Array]:
     line = fields.columns.get("request", column("request"))
     url = pc.coalesce(column("url"), column("path"))
     parts = map_distinct(line, read_request_line, TARGET)
-    # Beside a request line, a query is the one that the server rewrote it to.
+    # A separate query field holds the server's rewritten query, so it is used only without a valid request line.
     query = pc.if_else(parts.field("malformed"), pc.replace_substring_regex(column("query"), r"^\?", ""), _NOTHING)
     if url.null_count < len(url):
         line_is_no_use = pc.and_(parts.field("malformed"), url.is_valid())

@@ -33,7 +33,7 @@ class Tally:
     with_agent: int = 0
     with_referrer: int = 0
     forwarded_unused: int = 0
-    """Requests with an X-Forwarded-For that was not believed."""
+    """Requests with an X-Forwarded-For that was not used, as when the peer is not a trusted proxy."""
     formats: Counter[str] = field(default_factory=Counter)
     logged: set[str] = field(default_factory=set)
     days: set[date] = field(default_factory=set)

@@ -28,7 +28,7 @@ _DATES = (
 )
 _WRITTEN = [re.compile(date + _CLOCK, re.IGNORECASE | re.ASCII) for date in _DATES]
 _ASCTIME = re.compile(r"[A-Z][a-z]{2} ([A-Z][a-z]{2}) +(\d\d?) ([\d:.]+(?: \S+)?) (\d{4})")
-# A capital E is a spreadsheet's, which has rounded the time away.
+# A capital E is refused: it comes from a spreadsheet, which has rounded the number too far to give a time.
 _NUMBER = re.compile(r"\d{9,19}(?:\.\d{1,12})?|\d\.\d{1,18}e\+?\d\d?", re.ASCII)
 _COMMON = r"^\d\d/[A-Za-z]{3}/\d{4}:([01]\d|2[0-3]):[0-5]\d:[0-5]\d [+-]\d{4}$"
 _MICROS_OF_DIGITS = np.array([36000, 3600, 0, 600, 60, 0, 10, 1]) * 1_000_000
@@ -41,7 +41,7 @@ def read_times(texts: pa.Array, zone: str, pattern: str | None) -> pa.StructArra
         return pa.nulls(len(texts), MOMENT)
     if pattern or not flags(pc.match_substring_regex(texts, _COMMON)).all():
         return map_distinct(texts, lambda text: read_time(text, local, pattern), MOMENT)
-    # Nearly every time is distinct, but their midnights are few.
+    # Nearly every time is distinct, but there are few days. So parse each day once, and add the time of day.
     midnights = pc.binary_replace_slice(texts, 12, 20, "00:00:00")
     days = map_distinct(midnights, lambda text: read_time(text, local, None), MOMENT)
     digits = np.frombuffer(pc.binary_slice(texts.cast(pa.binary()), 12, 20).buffers()[2], np.uint8, 8 * len(texts))

@@ -1,1 +1,1 @@
-"""The network, its inputs, and what it is stored and judged as. Only fitting and what it uses import torch."""
+"""The network, its inputs, its file and its metrics. Only `fitting` and the modules that it uses import torch."""

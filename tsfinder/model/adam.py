@@ -1,4 +1,4 @@
-"""PyTorch's fused Adam without its Optimizer class, whose first use imports the compiler for three seconds."""
+"""PyTorch's fused Adam without its Optimizer class, whose first use spends three seconds importing the compiler."""
 
 from collections.abc import Iterable
 
@@ -10,8 +10,9 @@ from torch.optim.adam import adam
 class Adam:
     def __init__(self, parameters: Iterable[Tensor], learning_rate: float) -> None:
         self._parameters, self._rate = list(parameters), learning_rate
-        self._means, self._squares = ([torch.zeros_like(own) for own in self._parameters] for _ in range(2))
-        self._steps = [own.new_zeros(()) for own in self._parameters]
+        self._means = [torch.zeros_like(parameter) for parameter in self._parameters]
+        self._squares = [torch.zeros_like(parameter) for parameter in self._parameters]
+        self._steps = [parameter.new_zeros(()) for parameter in self._parameters]
 
     def descend(self, loss: Tensor) -> None:
         gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, self._parameters)]

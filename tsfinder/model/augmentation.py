@@ -1,4 +1,4 @@
-"""Random changes to training rows, so that the network trusts nothing that is easily absent or forged.
+"""Random changes to training rows, so that the network does not rely on fields that are often absent or easily forged.
 
 Shapes are named as in network.py.
 """
@@ -14,16 +14,18 @@ from tsfinder.model.inputs import LOG_SCALES, UNKNOWN, features_for
 from tsfinder.sessions.requests import FETCHED
 
 DIRECT_SHARE = 0.4
-"""These sessions lose their referrers from other sites."""
+"""The share of sessions whose referrers from other sites are removed."""
 
 SEARCHED_SHARE = 0.2
-"""These gain one from a search engine. No stripped copy has any, so a searcher with a warm cache would be unknown."""
+"""The share of sessions that are given a search engine as referrer. Stripped copies have no such referrer, so
+without this the network would never see a person who comes from a search with the assets already cached."""
 
 FOLLOWING_SHARE = 0.3
-"""Of sessions that the site never referred, these gain such referrers. Declared crawlers seldom send any; wget does."""
+"""Among sessions with no referrer from the site itself, the share that are given such referrers. The declared crawlers
+that the network learns from seldom send any, but tools such as wget do."""
 
 HIDDEN_FIELD_SHARE = 0.1
-"""Each optional log field is hidden from these, so that its absence says nothing."""
+"""The share of sessions in which each optional log field is hidden, so that a missing field is no sign of a crawler."""
 
 _FIELDS = ("referrer", "bytes", "status")
 _LINKS = ("followed_share", "visitor_followed_share", "single_node_share", "trees", "widest_tree_share")
@@ -50,7 +52,10 @@ class Augmentation:
         return torch.where(searched, one_search, features_BF).masked_fill(direct, 0)
 
     def following_links(self, features_BF: Tensor, steps_S: Tensor, session_S: Tensor) -> tuple[Tensor, Tensor]:
-        """Each request but the first is referred by an earlier one, in anything from one tree to a chain."""
+        """In the chosen sessions, gives each request after the first an earlier one as its referrer.
+
+        The shape is random, from a single wide tree to a chain.
+        """
         requests = _count(features_BF, "requests")
         unreferred = features_BF[:, FEATURE_NAMES.index("followed_share")] == 0
         chosen_B = unreferred & (requests > 1) & (torch.rand_like(requests) < FOLLOWING_SHARE)
@@ -66,7 +71,7 @@ class Augmentation:
         }
         linked_BF = features_BF.index_copy(1, self._links, torch.stack([values[name] for name in _LINKS], dim=1))
         chosen_S = chosen_B[session_S]
-        chosen_S[: len(chosen_B)] = False  # packed steps begin with every session's first
+        chosen_S[: len(chosen_B)] = False  # the first B packed steps are the sessions' first requests
         return (
             torch.where(chosen_B[:, None], linked_BF, features_BF),
             torch.where(chosen_S, steps_S - steps_S % STEP_TRAITS["origin"] + FETCHED, steps_S),

@@ -28,7 +28,7 @@ def run_gru(gru: nn.GRU, steps: PackedSequence) -> tuple[Tensor, Tensor]:
 class _Recurrence(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, gates_in: Tensor, weight: Tensor, bias: Tensor, spans: list[tuple[int, int]]) -> Tensor:
-        """`spans` are the rows of each time step. Row i of one continues row i of the one before."""
+        """`spans` are the rows of each time step. Row i of a step continues row i of the step before."""
         size = weight.shape[1]
         # sigmoid(x) = (1 + tanh(x / 2)) / 2, so the first two gates are halved beforehand.
         scale = np.repeat(np.array([0.5, 0.5, 1], np.float32), size)
@@ -53,17 +53,17 @@ class _Recurrence(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         gates, hidden_new, before, weight, spans = ctx.saved
         reset, update, new = np.split(gates, 3, axis=1)
-        # How each gate's sum moves with the state, for all steps at once: [S, 3, H].
+        # The derivative of the new state by each gate's input, for all steps at once: [S, 3, H].
         by_new = (1 - update) * (1 - new * new)
         by_reset, by_update = by_new * hidden_new * reset * (1 - reset), (before - new) * update * (1 - update)
         by_hidden = np.stack([by_reset, by_update, by_new * reset], axis=1)
         to_state, to_hidden = gradients[0].numpy().copy(), np.empty_like(by_hidden)
         carried = to_state[:0]
         for start, end in reversed(spans):
-            own = to_state[start:end]
-            own[: len(carried)] += carried
-            through = np.multiply(by_hidden[start:end], own[:, None], out=to_hidden[start:end])
-            carried = through.reshape(end - start, -1) @ weight + own * update[start:end]
+            gradient = to_state[start:end]
+            gradient[: len(carried)] += carried
+            through = np.multiply(by_hidden[start:end], gradient[:, None], out=to_hidden[start:end])
+            carried = through.reshape(end - start, -1) @ weight + gradient * update[start:end]
         to_input = np.concatenate([to_hidden[:, 0], to_hidden[:, 1], by_new * to_state], axis=1)
         flat = torch.from_numpy(to_hidden.reshape(len(gates), -1))
         return torch.from_numpy(to_input), flat.T @ torch.from_numpy(before), flat.sum(0), None

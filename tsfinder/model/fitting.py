@@ -45,7 +45,10 @@ class Learner:
     """A network and one client's sessions, both kept on the device."""
 
     def __init__(self, settings: config.Model, inputs: Inputs, device: str, forging: bool = False) -> None:
-        """`forging` has training change referrers, for visitors unlike any that are labelled. Not under `paper`."""
+        """With `forging`, training changes referrers at random, to cover kinds of visitor that no label covers.
+
+        It cannot be used with the `paper` profile.
+        """
         self._network = Detector(settings).to(device)
         self._inputs, self._device = inputs, device
         features = features_for(settings)
@@ -64,7 +67,7 @@ class Learner:
         self._network.load_state_dict(state)
 
     def fit(self, epochs: Sequence[Ints], is_crawler: Bools, batch_size: int, learning_rate: float, seed: int) -> float:
-        """Trains with a fresh Adam on each epoch's rows, at least two, and returns the mean loss."""
+        """Trains with a new Adam optimiser, and returns the mean loss. Each of `epochs` lists two or more rows."""
         torch.manual_seed(seed)
         random = np.random.default_rng(seed)
         labels = torch.tensor(is_crawler, dtype=torch.long, device=self._device)
@@ -83,7 +86,7 @@ class Learner:
 
     @torch.no_grad()
     def log_odds(self, rows: Ints) -> Floats:
-        """Of being a crawler, for each of `rows`."""
+        """The log-odds that each of `rows` is a crawler."""
         self._network.eval()
         odds = np.zeros(len(self._inputs.lengths))
         groups = [rows[start : start + _SCORING_BATCH] for start in range(0, len(rows), _SCORING_BATCH)]
@@ -97,16 +100,19 @@ class Learner:
         self._network.eval()
         with torch.no_grad():
             halves = [self._network.halves(b) for _, _, b in self._batches([np.array([row]), others], augment=False)]
-        own, baselines = (torch.cat(each, dim=1) for each in halves)
+        explained, baselines = (torch.cat(each, dim=1) for each in halves)
         way = torch.linspace(0.5 / _PATH_POINTS, 1 - 0.5 / _PATH_POINTS, _PATH_POINTS, device=self._device)
-        points = (baselines + way[:, None, None] * (own - baselines)).requires_grad_()
+        points = (baselines + way[:, None, None] * (explained - baselines)).requires_grad_()
         logits = self._network.logits(*points.flatten(0, 1).split([half.shape[1] for half in halves[0]], dim=1))
         [slopes] = torch.autograd.grad((logits[:, 1] - logits[:, 0]).sum(), points)
-        return (slopes.mean(0) * (own - baselines)).mean(0).cpu().numpy()
+        return (slopes.mean(0) * (explained - baselines)).mean(0).cpu().numpy()
 
     @torch.no_grad()
     def _measure_norms(self, rows: Ints) -> None:
-        """A few steps with dropout leave running statistics that fit neither these weights nor scoring."""
+        """Recomputes batch norm's statistics on `rows`, with dropout off.
+
+        The running statistics from a few training steps lag behind the weights, and include dropout's noise.
+        """
         self._network.eval()
         norms = [module for module in self._network.modules() if isinstance(module, nn.BatchNorm1d)]
         for norm in norms:
@@ -115,9 +121,9 @@ class Learner:
             self._network(batch)
 
     def _batches(self, groups: list[Ints], augment: bool) -> Iterator[tuple[Ints, torch.Tensor, Batch]]:
-        """Each group's rows in batch order, here and on the device, and its batch.
+        """For each group: its rows in batch order, the same rows as a tensor on the device, and its batch.
 
-        All indices travel to the device in one copy, so that no step waits for one.
+        All indices travel to the device in one copy, so that no training step waits for a transfer.
         """
         layouts = [self._layout(group) for group in groups]
         parts = [part for ordered, step, session, _ in layouts for part in (ordered, step, session)]
@@ -140,7 +146,7 @@ class Learner:
             )
 
     def _layout(self, rows: Ints) -> tuple[Ints, Ints, Ints, Ints]:
-        """The rows longest first; each packed step's index and session; and the sessions alive at each time."""
+        """The rows longest first; each packed step's index and session; and how many sessions reach each step."""
         ordered = rows[np.argsort(-self._inputs.lengths[rows], kind="stable")]
         alive = np.cumsum(np.bincount(self._inputs.lengths[ordered])[:0:-1])[::-1].copy()
         time = np.repeat(np.arange(len(alive)), alive)

@@ -15,14 +15,15 @@ from tsfinder.feature_set import FEATURES, MAX_STEPS, PAPER_FEATURES, STEP_TRAIT
 UNKNOWN = -1.0
 """Stands for a feature that the log cannot show. Known values are never negative."""
 
-# Fixed, because statistics pooled over sites would be data that leaves them. Each brings log1p(value) near 0 to 1.
+# Dividing log1p(value) by these brings it roughly between 0 and 1. They are constants, because scales computed from the
+# data would need statistics to leave each site.
 LOG_SCALES = {"count": 5.0, "seconds": 7.5, "bytes": 15.0}
 
 
 def _step_vectors() -> Floats:
     """For each value of `steps`, one flag for each kind, method and class of status, and two for the referrer.
 
-    A referrer from outside looks like none, because it is the easiest thing to forge.
+    A referrer from another site is encoded like no referrer, because it is the easiest thing to forge.
     """
     kind, method, status, origin = np.indices(tuple(STEP_TRAITS.values())).reshape(len(STEP_TRAITS), -1)
     flags = [np.eye(trait.max() + 1)[trait] for trait in (kind, method, status)]
@@ -33,7 +34,7 @@ STEP_VECTORS = _step_vectors()
 
 
 def features_for(settings: config.Model) -> tuple[Feature, ...]:
-    """Always the first so many of FEATURES."""
+    """The features that this network takes. They are always a prefix of FEATURES."""
     return FEATURES[: len(PAPER_FEATURES) + 2 * settings.referrer_shares] if settings.profile == "paper" else FEATURES
 
 
@@ -48,7 +49,7 @@ class Inputs:
     features: Floats
     """[N, len(FEATURES)]"""
     gaps: Floats
-    """[S]: every session's, one after another."""
+    """[S]: the gaps of all sessions, concatenated."""
     steps: Ints
     """[S]: rows of STEP_VECTORS."""
     lengths: Ints

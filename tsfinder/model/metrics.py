@@ -34,7 +34,7 @@ class ScoreCounts:
         bins = position.clip(0, BINS - 1).astype(np.int64)
         weights = np.ones(len(bins)) if weights is None else weights
         loss = np.logaddexp(0, np.where(is_crawler, -log_odds, log_odds)) @ weights
-        crawlers, humans = (np.bincount(bins, weights * own, BINS).astype(float) for own in (is_crawler, ~is_crawler))
+        crawlers, humans = (np.bincount(bins, weights * mask, BINS).astype(float) for mask in (is_crawler, ~is_crawler))
         return cls(crawlers, humans, float(loss))
 
     def __add__(self, other: "ScoreCounts") -> "ScoreCounts":
@@ -69,7 +69,7 @@ class ScoreCounts:
         return float(np.interp(false_positive_rate, rates, recalls))
 
     def summary(self) -> dict[str, float]:
-        """The metrics that these sessions define; crawlers are the positives."""
+        """Crawlers are the positives. A metric that is undefined for these sessions is left out."""
         (_, false_alarms), (missed, caught) = self.confusion().tolist()
         metrics = {"loss": self.total_loss / self.sessions} if self.sessions else {}
         if caught + missed:
@@ -82,7 +82,7 @@ class ScoreCounts:
 
 
 def mean_metrics(counts: Iterable[ScoreCounts]) -> dict[str, float]:
-    """Each metric's mean over those that define it."""
+    """Each metric's mean, over the counts for which it is defined."""
     summaries = [each.summary() for each in counts]
     names = dict.fromkeys(name for summary in summaries for name in summary)
     return {name: fmean(summary[name] for summary in summaries if name in summary) for name in names}

@@ -17,7 +17,7 @@ TEMPORAL_OUTPUTS = 16
 RESIDUAL_LAYERS = 4
 
 KNOTS = (0.0, 0.02, 0.14, 0.25, 0.5, 0.98, 1.98)
-"""On the features' scale. Shares of none, a few or all, and counts of 0, 1, 2 or a dozen, fall on different ramps."""
+"""In the units of scaled features. They separate shares of none, a few and all, and counts of 0, 1, 2 and a dozen."""
 
 _RAMP_HEIGHT = 0.5
 _CELLS = {"gru": nn.GRU, "lstm": nn.LSTM, "bilstm": nn.LSTM, "rnn": nn.RNN}
@@ -25,7 +25,7 @@ _CELLS = {"gru": nn.GRU, "lstm": nn.LSTM, "bilstm": nn.LSTM, "rnn": nn.RNN}
 
 @dataclass(frozen=True)
 class Batch:
-    """Sessions from the longest to the shortest. Steps are packed, so padding neither costs nor counts."""
+    """Sessions from the longest to the shortest. Steps are packed, so there is no padding to compute or to mask."""
 
     features_BF: Tensor
     steps: PackedSequence
@@ -72,9 +72,10 @@ class WhiteningLayer(nn.Sequential):
 
 
 class Ramps(nn.Module):
-    """Each feature once more for every span between two KNOTS, rising across that span alone.
+    """A piecewise-linear encoding: for each feature and each interval between KNOTS, an input that rises only there.
 
-    A dense layer is slow to learn that 0 differs from 1 more than 10 from 50, and a small site has few steps.
+    A dense layer is slow to learn that the step from 0 to 1 matters more than that from 10 to 50, and a small site
+    has few training steps.
     """
 
     starts: Tensor

@@ -9,7 +9,7 @@ from tsfinder.model.stored import Model
 
 
 def score_by_site(rows: pa.Table, model: Model) -> Floats:
-    """Each row of features under its site's weights."""
+    """Scores each row of features with its site's weights."""
     from tsfinder.model.fitting import scores
 
     score = np.full(len(rows), np.nan)

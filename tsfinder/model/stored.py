@@ -28,16 +28,16 @@ class Thresholds(BaseModel):
     human: float = 0.2
     crawler: float = 0.8
     pace: bool = False
-    """Whether a hurried session is a crawler's, whatever its score."""
+    """Whether a session that exceeds the page rate gets the verdict `crawler`, whatever its score."""
 
 
 class Card(BaseModel):
     network: config.Model
     feature_hash: str
     thresholds: Thresholds = Thresholds()
-    """The federation's, for a site without its own."""
+    """The federation's thresholds, used by any site that is not in `site_thresholds`."""
     budget: float | None = None
-    """The false-positive budget behind the thresholds."""
+    """The false-positive budget that the thresholds were set for."""
     site_thresholds: dict[str, Thresholds] = {}
     seen_until: dict[str, datetime]
     """By site: no session that starts later was used for training or for early stopping."""
@@ -69,13 +69,13 @@ class Model:
 
 
 def save_model(file: Path, shared: Weights, personal: Mapping[str, Weights], record: str) -> None:
-    save_weights(file, {_GLOBAL: shared} | {_SITE + site: own for site, own in personal.items()}, record)
+    save_weights(file, {_GLOBAL: shared} | {_SITE + site: weights for site, weights in personal.items()}, record)
 
 
 def load_model(file: Path) -> tuple[Weights, dict[str, Weights], str]:
     groups, record = load_weights(file)
     shared = groups.pop(_GLOBAL)
-    return shared, {name.removeprefix(_SITE): own for name, own in groups.items()}, record
+    return shared, {name.removeprefix(_SITE): weights for name, weights in groups.items()}, record
 
 
 def save_weights(file: Path, groups: Mapping[str, Weights], record: str) -> None:

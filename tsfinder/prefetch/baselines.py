@@ -1,4 +1,4 @@
-"""The paper's six other predictors, and two floors."""
+"""The paper's six other predictors, and two trivial ones: the most common type, and the same type as the last."""
 
 import warnings
 from collections.abc import Iterator
@@ -11,12 +11,12 @@ from tsfinder.prefetch.outcomes import pairs
 from tsfinder.resources import TYPES
 
 _MOST_WINDOWS = {"svm": 5_000, "feed_forward": 20_000}
-"""These train on a sample. An SVM's time grows with the square."""
+"""These predictors train on a sample of this size. An SVM's training time grows with the square of it."""
 
 
 def baseline_scores(known: Ints, targets: Ints, windows: Ints, seed: int) -> Iterator[tuple[str, Floats]]:
     """Each trains on `known` windows and their `targets`, and scores every type for each of `windows`."""
-    common = np.bincount(targets, minlength=len(TYPES)) / (len(targets) + 1)  # it breaks the others' ties
+    common = np.bincount(targets, minlength=len(TYPES)) / (len(targets) + 1)  # also breaks ties in other scores
     same = np.eye(len(TYPES))[windows[:, -1]]
     yield "markov", pairs(known[:, -1], targets)[windows[:, -1]] + (same + common) / 2
     unseen, repeats = np.unique(windows, axis=0, return_inverse=True)
@@ -54,10 +54,11 @@ def _fitted(classifier: Any, known: Ints, targets: Ints, windows: Ints, encode: 
         scores[:, classes] = 1
         return scores
     inputs = [
-        np.eye(len(TYPES), dtype=np.float32)[own].reshape(len(own), -1) if encode else own for own in (known, windows)
+        np.eye(len(TYPES), dtype=np.float32)[rows].reshape(len(rows), -1) if encode else rows
+        for rows in (known, windows)
     ]
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         classifier.fit(inputs[0], targets)
-    own = getattr(classifier, "predict_proba", getattr(classifier, "decision_function", None))(inputs[1])  # type: ignore[misc]
-    scores[:, classes] = own if own.ndim == 2 else np.stack([-own, own], axis=1)
+    predicted = getattr(classifier, "predict_proba", getattr(classifier, "decision_function", None))(inputs[1])  # type: ignore[misc]
+    scores[:, classes] = predicted if predicted.ndim == 2 else np.stack([-predicted, predicted], axis=1)
     return scores

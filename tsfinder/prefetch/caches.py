@@ -1,4 +1,4 @@
-"""Cache policies. Each sees one request at a time, and so nothing of the future."""
+"""Cache policies. Each is given one request at a time, so it cannot use later ones."""
 
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +13,7 @@ class Request(NamedTuple):
     robot: bool
     """Its agent is listed, or its visitor has already asked for /robots.txt."""
     expected: float
-    """How likely its type was to be asked for next, over robots' latest requests."""
+    """The predicted probability of its type, as a moving average over robots' latest requests."""
     next_type: int
     """What its robot is predicted to ask for next."""
 
@@ -43,7 +43,7 @@ class NoRobots(Policy):
 
 
 class TypeAdmission(Policy):
-    """Keeps what a robot fetched only while robots are expected to want that type."""
+    """Stores what a robot fetched only if robots are predicted to ask for that type."""
 
     LEAST_EXPECTED = 0.1
 
@@ -52,7 +52,7 @@ class TypeAdmission(Policy):
 
 
 class TypePrefetch(Policy):
-    """After a robot's request, fetches what robots wanted most of the predicted type."""
+    """After a robot's request, prefetches the resources of the predicted type that robots requested most."""
 
     def __init__(self, capacity: int, favourites: Mapping[int, Sequence[tuple[int, int]]]) -> None:
         """`favourites` are keys and sizes by type, from before the replay."""
@@ -68,7 +68,7 @@ class TypePrefetch(Policy):
 
 
 class Separate(Policy):
-    """Each side fills its own cache, and can be served from the other's."""
+    """Robots fill one cache and everyone else another. A request can be served from either."""
 
     ROBOTS_SHARE = 0.2
 
@@ -77,15 +77,15 @@ class Separate(Policy):
         self._robots: Cache[int, int] = LRUCache(int(capacity * self.ROBOTS_SHARE), getsizeof=int)
 
     def serve(self, request: Request) -> bool:
-        own, other = (self._robots, self._cache) if request.robot else (self._cache, self._robots)
-        hit = own.get(request.key) is not None or request.key in other
+        cache, other = (self._robots, self._cache) if request.robot else (self._cache, self._robots)
+        hit = cache.get(request.key) is not None or request.key in other
         if not hit:
-            _store(own, request.key, request.size)
+            _store(cache, request.key, request.size)
         return hit
 
 
 class S3Fifo(Policy):
-    """Yang and others, SOSP 2023. Newcomers wait in a small queue, and only those that are asked for again stay."""
+    """Yang and others, SOSP 2023. New entries go to a small queue, and are kept only if requested again."""
 
     def __init__(self, capacity: int) -> None:
         super().__init__(0)

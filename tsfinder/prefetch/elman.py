@@ -9,7 +9,7 @@ from tsfinder.resources import TYPES
 
 INPUTS = WINDOW * len(TYPES)
 OFFSETS = np.arange(WINDOW) * len(TYPES)
-"""Each place in a window has its own inputs, one for each type."""
+"""Where each position's inputs start. A position in the window is one-hot encoded, with an input for each type."""
 
 
 def probabilities(weights: Weights, windows: Ints, opens: Bools) -> Floats:

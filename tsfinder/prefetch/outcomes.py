@@ -31,7 +31,7 @@ class Outcome:
         return cls(pairs(targets, ranked[:, 0]), int(right.sum()), int(changed.sum()), int(right[changed, 0].sum()))
 
     def __add__(self, other: "Outcome") -> "Outcome":
-        return Outcome(*(own + theirs for own, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Outcome(*(left + right for left, right in zip(vars(self).values(), vars(other).values(), strict=True)))
 
     def summary(self) -> dict[str, float]:
         """Macro F1 is over the types that occur among the targets."""

@@ -16,7 +16,7 @@ from tsfinder.resources import Extensions, type_of
 
 COLUMNS = ("date", "method", "path", "query", "status")
 KEPT = 20
-"""Of each type."""
+"""How many URLs of each type are stored."""
 
 Fetched = tuple[str, str, int, date]
 """A URL, its type, its requests and its last day."""
@@ -38,7 +38,7 @@ def count_fetches(requests: pa.Table, extensions: Extensions) -> tuple[Counter[s
                 ("?".join(filter(None, (row["path"], row["query"]))), name, row["count_all"], row["date_max"])
             )
     return totals, [
-        own for found in by_type.values() for own in sorted(found, key=lambda own: -own[2])[:_KEPT_OF_A_PART]
+        entry for found in by_type.values() for entry in sorted(found, key=lambda entry: -entry[2])[:_KEPT_OF_A_PART]
     ]
 
 
@@ -50,9 +50,9 @@ def most_fetched(parts: Iterable[tuple[Counter[str], list[Fetched]]]) -> list[Re
             counts[name][url] += count
             last_seen[url] = max(day, last_seen.get(url, day))
     return [
-        Resource(url=url, type=name, share=own[url] / totals[name], last_seen=last_seen[url])
-        for name, own in sorted(counts.items())
-        for url in sorted(own, key=lambda url: (-own[url], url))[:KEPT]
+        Resource(url=url, type=name, share=by_url[url] / totals[name], last_seen=last_seen[url])
+        for name, by_url in sorted(counts.items())
+        for url in sorted(by_url, key=lambda url: (-by_url[url], url))[:KEPT]
     ]
 
 

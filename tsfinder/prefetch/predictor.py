@@ -24,7 +24,7 @@ class _Record(BaseModel):
 @dataclass(frozen=True)
 class TypeModel:
     extensions: dict[str, str]
-    """As they were in training."""
+    """The type of each file extension, as it was set during training."""
     shared: Weights
     personal: dict[str, Weights]
 
@@ -50,12 +50,12 @@ class TypeModel:
 
 
 class Resource(BaseModel):
-    """One that robots often fetch."""
+    """A URL that robots often fetch."""
 
     url: str
     type: str
     share: float
-    """Of their requests for that type."""
+    """Its share of robots' requests for that type."""
     last_seen: date
 
 
@@ -76,5 +76,5 @@ class Predictor:
     def predict(self, urls: Sequence[str], top: int = 5) -> Prediction:
         """`urls` are a robot's requests in this session, the oldest first. Nine or more are best."""
         types = self._model.next_type(urls, self._site)
-        chances = {own.url: types[own.type] * own.share for own in self._resources}
+        chances = {resource.url: types[resource.type] * resource.share for resource in self._resources}
         return Prediction(types, dict(sorted(chances.items(), key=lambda pair: -pair[1])[:top]))

@@ -23,23 +23,23 @@ COLUMNS = ("source", "offset", "method", "host", "path", "query", "status", "byt
 OF_VERDICT = ("verdict", "basis")
 
 SIZES = (0.01, 0.05, 0.2)
-"""Of a cache, as shares of the bytes of all that the replay asks for, each counted once."""
+"""Cache sizes, as shares of the total bytes of the distinct resources in the replay."""
 
 _FAVOURITES = 3
 _MEMORY = 0.02
-"""The weight of a robot's latest prediction in what robots are expected to want."""
+"""The weight of the latest prediction in the moving average that gives `Request.expected`."""
 
 
 @dataclass(frozen=True)
 class Trace:
     requests: list[Request]
     by_people: Bools
-    """By their verdicts. It measures a policy, and is never shown to one."""
+    """Whether each request's verdict is `human`. It is used to measure policies, and they never see it."""
     favourites: dict[int, list[tuple[int, int]]]
 
 
 def trace_of(requests: pa.Table, after: float, model: TypeModel, gap_seconds: float) -> Trace:
-    """The cacheable requests of one site that came `after` a second. The earlier ones are its history."""
+    """The cacheable requests of one site that came later than `after`, in Unix seconds. Earlier ones are history."""
     requests = requests.sort_by([(name, "ascending") for name in ("ts", "source", "offset")])
     seconds, visitor = np.asarray(requests["ts"].cast(pa.int64())) // 1_000_000, np.asarray(requests["visitor"])
     types, robot = type_numbers(requests["path"], model.extensions), _known_robots(requests, visitor)
@@ -55,7 +55,7 @@ def trace_of(requests: pa.Table, after: float, model: TypeModel, gap_seconds: fl
     key, size = distinct_rows(requests.select(["host", "path", "query"]))[1], np.asarray(requests["bytes"].fill_null(0))
     cacheable = holds(requests["method"], pc.equal, "GET") & flags(pc.equal(requests["status"], 200)) & (size > 0)
     later, history = cacheable & (seconds > after), cacheable & (seconds <= after) & robot
-    columns = (own[later].tolist() for own in (key, size, robot, expected, chances.argmax(axis=1)))
+    columns = (column[later].tolist() for column in (key, size, robot, expected, chances.argmax(axis=1)))
     people = holds(requests["verdict"], pc.equal, HUMAN)
     return Trace(list(map(Request, *columns)), people[later], _favourites(key[history], size[history], types[history]))
 
@@ -82,7 +82,10 @@ def replay(trace: Trace) -> dict[str, Any]:
 
 
 def _known_robots(requests: pa.Table, visitor: Ints) -> Bools:
-    """What a cache could know at the time. A verdict by behaviour rests on later requests, so it is no use."""
+    """The requests that a cache could know to be a robot's: by a listed agent, or after a request for /robots.txt.
+
+    Verdicts by behaviour are not used, because they depend on later requests.
+    """
     rows, (_, codes) = np.arange(len(visitor)), np.unique(visitor, return_inverse=True)
     asked, asking = np.full(len(visitor), len(visitor)), holds(requests["path"], pc.equal, ROBOTS_TXT)
     np.minimum.at(asked, codes[asking], rows[asking])
@@ -93,8 +96,8 @@ def _favourites(keys: Ints, sizes: Ints, types: Ints) -> dict[int, list[tuple[in
     _, latest, counts = np.unique(keys[::-1], return_index=True, return_counts=True)
     found: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for row in len(keys) - 1 - latest[np.lexsort((latest, -counts))]:
-        if len(own := found[int(types[row])]) < _FAVOURITES:
-            own.append((int(keys[row]), int(sizes[row])))
+        if len(of_type := found[int(types[row])]) < _FAVOURITES:
+            of_type.append((int(keys[row]), int(sizes[row])))
     return dict(found)
 
 

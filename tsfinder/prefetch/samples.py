@@ -1,4 +1,4 @@
-"""Robots' sessions as windows: nine types in, the tenth out, never across sessions."""
+"""Robots' sessions as windows: nine request types are the input, and the next is the target, all in one session."""
 
 from dataclasses import dataclass, fields
 from typing import Self
@@ -22,7 +22,7 @@ def type_numbers(paths: pa.Array, extensions: Extensions) -> Ints:
 
 
 def windows_of(types: Ints, opens: Bools) -> tuple[Ints, Ints]:
-    """For requests in session order: each one's place in its session, and [N, WINDOW] the types up to and with it.
+    """For requests in session order: each one's place in its session, and [N, WINDOW] the window that it ends.
 
     Before a session's start, its first type is repeated.
     """
@@ -69,7 +69,7 @@ class Samples:
         return cls(windows, np.array(rows["target"]), np.asarray(rows["place"]) == WINDOW, seconds)
 
     def known(self, split: Split) -> Bools:
-        """The windows that train. They come first in each session."""
+        """Selects the training windows. Within a session, they come before the test windows."""
         return self.seconds <= split.train_until.timestamp()
 
     def to_bytes(self) -> bytes:

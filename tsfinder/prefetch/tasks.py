@@ -1,4 +1,4 @@
-"""What a client does beside its windows. The Elman network trains through the detector's own rounds."""
+"""The tasks that a client runs on its windows. The Elman network trains by the same rounds as the detector."""
 
 from dataclasses import dataclass
 
@@ -53,7 +53,7 @@ class Train:
 
 @dataclass(frozen=True)
 class Compare:
-    """On the latest windows. The baselines train on the client's own."""
+    """Tests the predictors on the latest windows. The baselines train on this client's earlier windows alone."""
 
     weights: Weights
     baselines: bool
@@ -67,4 +67,4 @@ class Compare:
         scores = {"elman": probabilities(self.weights, data.windows, data.opens)[~known]}
         if self.baselines:
             scores.update(baseline_scores(data.windows[known], data.targets[known], windows, self.seed))
-        return {name: Outcome.of(own, windows, targets) for name, own in scores.items()}
+        return {name: Outcome.of(predicted, windows, targets) for name, predicted in scores.items()}

@@ -16,7 +16,7 @@ RUN = 8
 
 RUNS_A_STEP = 32
 DECAY = 2.0
-"""The penalty on squared weights, against the loss of all a client's windows together."""
+"""The penalty on squared weights, relative to the loss summed over all of a client's windows."""
 
 
 class Elman(nn.Module):
@@ -47,14 +47,14 @@ def fit(
     network = Elman(len(start["window.bias"])).to(device)
     network.load_state_dict({name: torch.tensor(value) for name, value in start.items()})
     rows = np.flatnonzero(known)
-    # Runs go round the end, so that every window is drawn as often.
+    # A run wraps from the last window to the first, so that every window is equally likely to be drawn.
     drawn = rows[
         (np.random.default_rng(seed).integers(len(rows), size=(steps, 1, RUNS_A_STEP)) + np.arange(RUN)[:, None])
         % len(rows)
     ]
     batches = (samples.windows[drawn] + OFFSETS, samples.opens[drawn], samples.targets[drawn].astype(np.int64))
     optimizer, total = Adam(network.parameters(), rate), torch.zeros((), device=device)
-    for places, opens_TB, targets_TB in zip(*(torch.tensor(own, device=device) for own in batches), strict=True):
+    for places, opens_TB, targets_TB in zip(*(torch.tensor(array, device=device) for array in batches), strict=True):
         inputs_TBI = torch.zeros(RUN, RUNS_A_STEP, INPUTS, device=device).scatter_(2, places, 1)
         loss = nn.functional.cross_entropy(network(inputs_TBI, opens_TB).flatten(0, 1), targets_TB.flatten())
         squares = sum(layer.weight.square().sum() for layer in (network.window, network.context, network.output))

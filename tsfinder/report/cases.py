@@ -10,7 +10,7 @@ from tsfinder.sessions.splitting import split_sessions
 from tsfinder.verdicts.reasons import Reason
 
 SHOWN_REQUESTS = 40
-"""The first so many of a session."""
+"""Only this many requests are shown, from the start of the session."""
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ from tsfinder.report.cases import Step
 
 MOST_BARS = 60
 ROW_HEIGHT, TREE_WIDTH = 22, 120
-"""Of a session's drawing, in pixels."""
+"""The dimensions of a session's drawing, in pixels."""
 
 
 @dataclass(frozen=True)
 class Bars:
-    """One unit wide each, and up to 100 high."""
+    """A bar chart as SVG paths. Each bar is one unit wide and up to 100 high."""
 
     paths: dict[str, str]
     """By group."""
@@ -46,7 +46,7 @@ def single_bars(counts: Mapping[date, int], group: str, first: date, last: date)
 
 
 def tree(steps: Sequence[Step]) -> tuple[list[tuple[float, int]], str]:
-    """A point for each step, a row each and further right the later it is; and a path that joins them to parents."""
+    """A point for each step, with its time as x and its row as y; and an SVG path that joins each to its parent."""
     scale = (TREE_WIDTH - 16) / max(steps[-1].seconds, 1)
     points = [
         (round(8 + step.seconds * scale, 1), ROW_HEIGHT * row + ROW_HEIGHT // 2) for row, step in enumerate(steps)
@@ -60,7 +60,7 @@ def tree(steps: Sequence[Step]) -> tuple[list[tuple[float, int]], str]:
 
 
 def shades(counts: Sequence[float], width: int = 24, levels: int = 10) -> list[str]:
-    """For each shade from the lightest, a path through the cells of a grid that have it."""
+    """A heat map: for each shade, lightest first, an SVG path of the grid cells with that shade."""
     top, paths = max(counts) or 1, [""] * (levels + 1)
     for cell, count in enumerate(counts):
         paths[math.ceil(levels * count / top)] += f"M{cell % width} {cell // width}h.9v.9h-.9z"

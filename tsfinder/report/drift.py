@@ -12,7 +12,7 @@ from tsfinder.report.traffic import GROUPS, Traffic
 
 
 def moments(features: pa.Table, rows: Bools) -> Floats:
-    """[3, F]: each feature's count, sum and sum of squares. All but shares are log(1 + x), as the model takes them."""
+    """[3, F]: each feature's count, sum and sum of squares. Features other than shares are taken as log(1 + x)."""
     columns, mask = [], pa.array(rows)
     for feature in FEATURES:
         values = np.asarray(features[feature.name].filter(mask).drop_null())

@@ -1,4 +1,4 @@
-"""What crawlers fetch, and when they and people come. Habits of different requests can be added."""
+"""What crawlers fetch, and when they and people come. Habits of disjoint sets of requests can be added together."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -15,11 +15,11 @@ from tsfinder.report import groups
 COLUMNS = ("path", "bytes", "utc_offset")
 
 _KEPT_PATHS = 1000
-"""Of each bucket's. A path below that in some buckets is undercounted."""
+"""`Habits.of` keeps this many of the most fetched paths. A path that misses the cut in some calls is undercounted."""
 
 _HOURS_A_WEEK = 7 * 24
 _MONDAY = 4 * 24
-"""Hours from the start of 1970."""
+"""Hours from the start of 1970 to its first Monday."""
 
 
 def _week() -> Ints:
@@ -32,7 +32,7 @@ class Habits:
     """Requests by local hour, from Monday at 00:00."""
     people_hours: Ints = field(default_factory=_week)
     requests: Counter[str] = field(default_factory=Counter)
-    """Crawlers', by path."""
+    """Crawlers' requests, by path."""
     unlisted: Counter[str] = field(default_factory=Counter)
     bytes: Counter[str] = field(default_factory=Counter)
 
@@ -41,11 +41,11 @@ class Habits:
         """From COLUMNS, with `ts` and each request's verdict."""
         group, hour = groups.groups_of(requests), (local_seconds(requests, timezone) // 3600 - _MONDAY) % _HOURS_A_WEEK
         crawler = groups.among(group, groups.CRAWLERS)
-        hours = (np.bincount(hour[own], minlength=_HOURS_A_WEEK) for own in (crawler, groups.among(group, (HUMAN,))))
+        hours = (np.bincount(hour[mask], minlength=_HOURS_A_WEEK) for mask in (crawler, groups.among(group, (HUMAN,))))
         habits = cls(next(hours), next(hours))
         paths, codes = distinct(requests["path"])
         weights = crawler, groups.among(group, groups.UNLISTED), crawler * np.asarray(requests["bytes"].fill_null(0))
-        totals = [np.bincount(codes, own) for own in weights]
+        totals = [np.bincount(codes, weight) for weight in weights]
         kept = [code for code in np.argsort(-totals[0])[:_KEPT_PATHS] if totals[0][code] and paths[code]]
         for counter, total in zip((habits.requests, habits.unlisted, habits.bytes), totals, strict=True):
             counter.update({paths[code]: int(total[code]) for code in kept})

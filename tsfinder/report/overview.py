@@ -1,4 +1,4 @@
-"""What a site's verdicts add up to. Overviews of different addresses can be added."""
+"""Totals and examples from a site's verdicts. Overviews of disjoint sets of addresses can be added together."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ Row = dict[str, Any]
 MEASURES = ("requests", "bytes", "sessions")
 HEAVIEST = 6
 PEOPLE = 64
-"""Sessions that stand for a site's people."""
+"""How many sessions are kept as the sample of a site's people."""
 
 _MOST_AGENTS = 10_000
 
@@ -69,12 +69,14 @@ class Overview:
         for measure, counts in other.daily.items():
             self.daily[measure].update(counts)
         for name, new in other.campaigns.items():
-            if (own := self.campaigns.setdefault(name, new)) is not new:
-                own.addresses, own.requests = own.addresses + new.addresses, own.requests + new.requests
-                own.agents |= new.agents
-                own.daily_sessions += new.daily_sessions
-                own.example = max(own.example, new.example, key=_weight)
-        both = sorted([*self.heaviest, *other.heaviest], key=lambda own: (-own.requests, own.example["visitor"]))
+            if (campaign := self.campaigns.setdefault(name, new)) is not new:
+                campaign.addresses += new.addresses
+                campaign.requests += new.requests
+                campaign.agents |= new.agents
+                campaign.daily_sessions += new.daily_sessions
+                campaign.example = max(campaign.example, new.example, key=_weight)
+        visitors = [*self.heaviest, *other.heaviest]
+        both = sorted(visitors, key=lambda visitor: (-visitor.requests, visitor.example["visitor"]))
         self.heaviest, self.people = both[:HEAVIEST], latest([*self.people, *other.people])
         return self
 
@@ -91,14 +93,14 @@ class Overview:
 
     @property
     def largest_campaigns(self) -> list[Campaign]:
-        return sorted(self.campaigns.values(), key=lambda own: (-own.addresses, own.name))[:HEAVIEST]
+        return sorted(self.campaigns.values(), key=lambda campaign: (-campaign.addresses, campaign.name))[:HEAVIEST]
 
 
 _TOTALS = [("requests", "sum"), ("bytes", "sum"), ([], "count_all")]
 
 
 def latest_people(verdicts: pa.Table) -> list[Row]:
-    """Those whom behaviour showed to be people."""
+    """The latest sessions whose verdict is `human` on the basis of behaviour."""
     people = verdicts.filter((pc.field("verdict") == HUMAN) & (pc.field("basis") == "behaviour"))
     return _top(people, ["start", "session_id"], PEOPLE)
 

@@ -16,7 +16,7 @@ from tsfinder.report.habits import Habits
 from tsfinder.report.overview import Overview
 
 DETAILED_SITES, LISTED_SITES = 16, 500
-"""With every text cut short, these keep the page under 5 MB."""
+"""These limits, together with shortening all text from the logs, keep the page under 5 MB."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Trust:
     crawler: float
     budget: float | None
     metrics: dict[str, float]
-    """Of this site, from the run that trained the model."""
+    """This site's metrics, from the run that trained the model."""
 
 
 @dataclass
@@ -53,13 +53,14 @@ class Site:
 
     @property
     def reader(self) -> dict[str, Any] | None:
-        """A person's session of middling length, to set beside the crawlers'."""
+        """A person's session of about a dozen requests, to compare with the crawlers' sessions."""
         people = sorted(self.overview.people, key=lambda row: (abs(row["requests"] - 12), row["session_id"]))
         return people[0] if people else None
 
     @property
     def examples(self) -> list[dict[str, Any]]:
-        shown = [own.example for own in self.overview.largest_campaigns] + [v.example for v in self.overview.heaviest]
+        shown = [campaign.example for campaign in self.overview.largest_campaigns]
+        shown += [visitor.example for visitor in self.overview.heaviest]
         return [*shown, *filter(None, [self.reader])]
 
 
@@ -84,7 +85,7 @@ def render(sites: Sequence[Site], private: bool) -> str:
     environment.globals.update(
         groups=groups, charts=charts, campaigns=campaigns, private=private, prefetch_metrics=METRICS
     )
-    largest = [(site, own) for site in sites[:DETAILED_SITES] for own in site.overview.largest_campaigns]
+    largest = [(site, campaign) for site in sites[:DETAILED_SITES] for campaign in site.overview.largest_campaigns]
     return environment.get_template("page.html").render(
         sites=sites[:LISTED_SITES],
         site_count=len(sites),

@@ -10,7 +10,7 @@ from tsfinder.model.metrics import CUTS, ScoreCounts
 from tsfinder.tracking.runs import Run
 
 _MOST_SITES = 10
-"""As many as there are distinct colours."""
+"""Matplotlib's default cycle has ten colours."""
 
 
 def log_curves(run: Run, tested: Mapping[str, ScoreCounts]) -> None:
@@ -19,17 +19,17 @@ def log_curves(run: Run, tested: Mapping[str, ScoreCounts]) -> None:
 
 
 def reliability(tested: Mapping[str, ScoreCounts]) -> Figure:
-    """With each site's crawlers and people weighing the same, as they do in training."""
+    """The share of crawlers in each tenth of the scores. A site's crawlers and people weigh equally, as in training."""
     figure, axes = _square("What a score means, on held-out visitors", "Score", "Share that are crawlers")
     axes.plot([0, 1], [0, 1], color="0.8", linestyle=":")
     tenth, totals = (CUTS[:-1] * 10).astype(int), np.zeros((3, 10))
     for counts in filter(lambda counts: counts.has_both_classes, tested.values()):
-        crawlers, humans = (own / own.sum() for own in (counts.crawlers, counts.humans))
-        own = np.array(
+        crawlers, humans = (bins / bins.sum() for bins in (counts.crawlers, counts.humans))
+        sums = np.array(
             [np.bincount(tenth, each) for each in (crawlers, crawlers + humans, (crawlers + humans) * CUTS[:-1])]
         )
-        axes.plot(*(own[[2, 0]] / own[1].clip(1e-12))[:, own[1] > 0.01], color="0.75", linewidth=0.8)
-        totals += own
+        axes.plot(*(sums[[2, 0]] / sums[1].clip(1e-12))[:, sums[1] > 0.01], color="0.75", linewidth=0.8)
+        totals += sums
     axes.plot(
         *(totals[[2, 0]] / totals[1].clip(1e-12))[:, totals[1] > 0], marker="o", label="All sites\n(grey: each site)"
     )

@@ -18,14 +18,16 @@ def log_prefetch(run: Run, figures: Mapping[str, Any]) -> None:
     sites = figures["sites"]
     metrics = {f"{metric}/{name}": value for metric in METRICS for name, value in figures[metric].items()}
     run.log_metrics(
-        metrics | {f"accuracy_by_site/{site}/elman": own["accuracy"]["elman"] for site, own in sites.items()}
+        metrics | {f"accuracy_by_site/{site}/elman": result["accuracy"]["elman"] for site, result in sites.items()}
     )
     predictors = [
-        {"site": site, "predictor": name, **{metric: own[metric].get(name) for metric in METRICS}}
-        for site, own in sites.items()
-        for name in own["accuracy"]
+        {"site": site, "predictor": name, **{metric: result[metric].get(name) for metric in METRICS}}
+        for site, result in sites.items()
+        for name in result["accuracy"]
     ]
-    caches = [{"site": site, **row} for site, own in sites.items() for row in own.get("cache", {}).get("results", ())]
+    caches = [
+        {"site": site, **row} for site, result in sites.items() for row in result.get("cache", {}).get("results", ())
+    ]
     for name, rows in {"predictors": predictors, "caches": caches}.items():
         if rows:
             run.log_table(name, rows)

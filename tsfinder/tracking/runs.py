@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 _DETECTOR = ("sessions", "labels", "model", "training", "federated", "privacy", "retention")
 _PRIVATE = {"sessions": {"hosts"}}
-"""Like the sections that are never logged, these can hold addresses, host names or credentials."""
+"""Settings that are never logged, because they can hold addresses, host names or credentials. Sections such as
+`storage` are left out whole, for the same reason."""
 
 
 class Run:
@@ -27,7 +28,9 @@ class Run:
 
     def log_settings(self, settings: Settings, names: Collection[str] = _DETECTOR) -> None:
         sections = settings.model_dump(mode="json", include=set(names), exclude=_PRIVATE)
-        self.log_params({f"{section}.{key}": value for section, own in sections.items() for key, value in own.items()})
+        self.log_params(
+            {f"{name}.{key}": value for name, section in sections.items() for key, value in section.items()}
+        )
 
     def log_params(self, params: Mapping[str, object]) -> None:
         """A resumed run keeps the values that it began with."""
@@ -41,7 +44,7 @@ class Run:
         self._client.log_inputs(self.id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])])
 
     def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:
-        # The time follows from the step, so a round that is run again after a crash is not recorded twice.
+        # The timestamp is computed from the step, so a round that is run again after a crash is not recorded twice.
         time = self._info.start_time + step
         self._client.log_batch(self.id, [Metric(metric_key(key), value, time, step) for key, value in metrics.items()])
 

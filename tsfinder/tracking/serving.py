@@ -20,7 +20,10 @@ class Scorer(PythonModel):
         self._model = Model.load(Path(context.artifacts["model"]))
 
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN201
-        """Rows of the features table in, a column `score` out. MLflow would take annotations here for a schema."""
+        """Takes rows of the features table, and returns a column `score`.
+
+        It has no type annotations, because MLflow would read them as the model's schema.
+        """
         if missing := [name for name in (*FEATURE_NAMES, "gaps", "steps") if name not in model_input]:
             raise ValueError(f"The input lacks these columns of the features table: {', '.join(missing)}")
         if "feature_hash" in model_input and (model_input["feature_hash"] != self._model.card.feature_hash).any():
@@ -36,6 +39,6 @@ class TypeScorer(PythonModel):
         self._model = TypeModel.load(Path(context.artifacts["model"]))
 
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN201
-        """Rows with a list of `urls`, and perhaps a `site`, in; a column of probabilities for each type out."""
+        """Takes rows with a list of `urls` and an optional `site`. Returns a column of probabilities for each type."""
         chances = [self._model.next_type(row["urls"], row.get("site", "")) for row in model_input.to_dict("records")]
         return pd.DataFrame(chances, index=model_input.index, columns=TYPES)

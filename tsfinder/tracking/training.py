@@ -28,10 +28,10 @@ def log_round(run: Run, done: Round, by_client: bool = True) -> None:
         **_under("validation/global_", mean_metrics(update.shared for update in updates.values())),
     }
     for client, update in updates.items() if by_client else ():
-        own = {name: value for name, value in update.personal.summary().items() if name in ("loss", "f1")}
+        validation = {name: value for name, value in update.personal.summary().items() if name in ("loss", "f1")}
         metrics |= _under(
             f"client/{client.name}/",
-            {"train_loss": update.loss, "sessions": update.samples, **_under("validation_", own)},
+            {"train_loss": update.loss, "sessions": update.samples, **_under("validation_", validation)},
         )
         if update.gpu is not None:
             run.tag(f"gpu/{client.name}", f"assigned {update.gpu}, trained on {update.device}")
@@ -74,7 +74,7 @@ def log_calibration(run: Run, card: Card, held_out: Mapping[str, Tested]) -> Non
             for name, value in {**card.thresholds_for(site).model_dump(), "people": tested.people.sum()}.items()
         }
     )
-    run.log_figure("reliability", plots.reliability({site: own.by_visitor for site, own in held_out.items()}))
+    run.log_figure("reliability", plots.reliability({site: tested.by_visitor for site, tested in held_out.items()}))
 
 
 def site_metrics(store: Store, run_id: str, sites: Iterable[str]) -> dict[str, dict[str, float]]:
@@ -90,7 +90,7 @@ def site_metrics(store: Store, run_id: str, sites: Iterable[str]) -> dict[str, d
 
 
 def _row(name: str, sessions: str, metrics: Mapping[str, float]) -> str:
-    """Indented, so that Markdown takes it as it is."""
+    """Indented, so that Markdown shows it as preformatted text."""
     figures = (f"{metrics[key]:.3f}" if key in metrics else "" for key in _COLUMNS)
     return f"    {text.shortened(name, 23):<24}" + "".join(f"{cell:>10}" for cell in (sessions, *figures))
 

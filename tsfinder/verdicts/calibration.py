@@ -11,7 +11,8 @@ from tsfinder.model.metrics import CUTS
 from tsfinder.model.stored import Thresholds
 
 ENOUGH_PEOPLE = 100
-"""Held-out visitors. The federation's scores count as this many more at every site, so they decide where it has few."""
+"""The held-out people that a site needs to set its thresholds. The federation's scores are added to each site's with
+the weight of this many people, so they dominate at a site that has fewer."""
 
 
 def calibrate(held_out: Mapping[str, Tested], budget: float) -> tuple[Thresholds, dict[str, Thresholds]]:
@@ -21,19 +22,23 @@ def calibrate(held_out: Mapping[str, Tested], budget: float) -> tuple[Thresholds
     themselves fail to score as human. Neither threshold crosses 0.5.
     """
     counts = {site: np.stack([tested.by_visitor.humans, tested.people]) for site, tested in held_out.items()}
-    people = {site: own[1].sum() for site, own in counts.items()}
-    # Each site has an equal say, unless it has too few people itself.
-    shares = [own / max(people[site], ENOUGH_PEOPLE) for site, own in counts.items()]
+    people = {site: histograms[1].sum() for site, histograms in counts.items()}
+    # Sites weigh the same in the prior, except that one with fewer than ENOUGH_PEOPLE weighs less.
+    shares = [histograms / max(people[site], ENOUGH_PEOPLE) for site, histograms in counts.items()]
     prior = np.sum(shares, axis=0)
     if not prior[1].any():
         return Thresholds(), {}
     prior *= ENOUGH_PEOPLE / prior[1].sum()
 
-    def thresholds(own: Floats, pace: bool) -> Thresholds:
-        return Thresholds(crawler=max(_cut(own[0], budget), 0.5), human=min(_cut(own[1], budget), 0.5), pace=pace)
+    def thresholds(histograms: Floats, pace: bool) -> Thresholds:
+        with_copies, people_only = histograms
+        crawler, human = _cut(with_copies, budget), _cut(people_only, budget)
+        return Thresholds(crawler=max(crawler, 0.5), human=min(human, 0.5), pace=pace)
 
-    unhurried = {site: bool(own.fast_people < TOLERATED_PEOPLE * people[site]) for site, own in held_out.items()}
-    return thresholds(prior, False), {site: thresholds(own + prior, unhurried[site]) for site, own in counts.items()}
+    few_are_fast = {
+        site: bool(tested.fast_people < TOLERATED_PEOPLE * people[site]) for site, tested in held_out.items()
+    }
+    return thresholds(prior, False), {site: thresholds(counts[site] + prior, few_are_fast[site]) for site in counts}
 
 
 def _cut(counts: Floats, budget: float) -> float:

@@ -29,11 +29,11 @@ FINDINGS = pa.schema(
 SESSION_COLUMNS = [name for name in SESSIONS.schema.names if name != "trace"]
 
 HABITUAL_SESSIONS = 5
-"""Whoever comes for documents this often, and never loads an asset, is not just following a link."""
+"""A visitor with this many sessions and no request for an asset is no longer assumed to follow other sites' links."""
 
 RENDERING_ODDS = 50
-"""A visitor who has rendered a page needs this many times the odds to be called a crawler. The threshold is set by
-people who left no evidence, and would be too quick with those who did."""
+"""For a visitor who has rendered a page, the crawler threshold's odds are multiplied by this. The threshold is set
+mostly by people who show no evidence of being human, and is too low for those who show some."""
 
 
 @dataclass(frozen=True)
@@ -41,15 +41,15 @@ class Judge:
     model: Model | None
     version: int | None
     lacks_referrers_or_assets: Collection[str] = ()
-    """Sites whose logs show no referrers or no assets. Under weights learned elsewhere every reader there looks
-    like a crawler, so behaviour convicts only once the site has weights of its own."""
+    """Sites whose logs show no referrers or no assets. With weights learned at other sites, every reader there
+    looks like a crawler. So a high score gives the verdict `crawler` only once the site has personal weights."""
     allowed: config.Verdicts = field(default_factory=config.Verdicts)
     ranges: Ranges | None = None
 
     def findings(self, features: pa.Table) -> pa.Table:
         """FINDINGS, from rows of the features table."""
         score = score_by_site(features, self.model) if self.model else np.full(len(features), np.nan)
-        # An image or a document that another site embeds or links is fetched by its readers' browsers, and alone.
+        # When another site embeds or links an image or a document, people's browsers fetch it without any page.
         linked = flags(pc.greater(features["outside_share"], 0)) & flags(pc.equal(features["page_share"], 0))
         linked &= ~flags(pc.greater_equal(features["visitor_sessions"], HABITUAL_SESSIONS)) | flags(
             pc.greater(features["visitor_assets"], 0)
@@ -58,11 +58,11 @@ class Judge:
         return pa.table([score, pc.greater(features["visitor_rendered"], 0), linked, too_fast], schema=FINDINGS)
 
     def verdicts(self, sessions: pa.Table, findings: pa.Table) -> pa.Table:
-        """Rows of the verdicts table, from SESSION_COLUMNS and each one's findings, which may be null."""
+        """Rows of the verdicts table, from sessions (SESSION_COLUMNS) and their findings, which may be null."""
         model, count, score = self.model, len(sessions), np.asarray(findings["score"])
         sites, codes = distinct(sessions["site"])
         cuts = [model.card.thresholds_for(site) if model else Thresholds() for site in sites]
-        human, crawler = np.array([(own.human, own.crawler) for own in cuts]).reshape(-1, 2)[codes].T
+        human, crawler = np.array([(cut.human, cut.crawler) for cut in cuts]).reshape(-1, 2)[codes].T
         if model and model.card.network.profile == "default":
             odds = crawler / np.maximum(1 - crawler, 1e-12) * RENDERING_ODDS
             crawler = np.where(flags(findings["rendered"]), odds / (1 + odds), crawler)
@@ -72,7 +72,7 @@ class Judge:
             return flags(pc.is_in(sessions[column], pa.array(values, pa.string())))
 
         spared = flags(findings["linked"]) | among("label_source", [EVIDENCE]) | among("site", unproven)
-        too_fast = flags(findings["exceeds_page_rate"]) & np.array([own.pace for own in cuts], bool)[codes]
+        too_fast = flags(findings["exceeds_page_rate"]) & np.array([cut.pace for cut in cuts], bool)[codes]
         overridden = among("label_source", [OVERRIDE])
         rules = [
             (self._allowed(sessions), HUMAN, ALLOWLIST),

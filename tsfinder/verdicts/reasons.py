@@ -64,11 +64,11 @@ def score_reasons(session: pa.Table, people: pa.Table, model: Model, site: str) 
     learner.load(model.weights_for(site))
     pushes = learner.attributions(0, np.arange(len(people)) + 1).tolist()
     features = () if network.parts == "temporal" else features_for(network)
-    gaps = (f"{text.duration(_typical(own, 'mean_gap') or 0)} apart" for own in (session, people))
+    gaps = (f"{text.duration(_typical(rows, 'mean_gap') or 0)} apart" for rows in (session, people))
     reasons = [Reason(_STEPS, next(gaps), next(gaps), sum(pushes[len(features) :]))]
     for feature, push in zip(features, pushes, strict=False):
-        values = [_spelled(_typical(own, feature.name), feature) for own in (session, people)]
-        if values[0] != values[1]:  # to differ only from unusual people explains nothing
+        values = [_spelled(_typical(rows, feature.name), feature) for rows in (session, people)]
+        if values[0] != values[1]:  # a value that equals the people's median would explain nothing
             reasons.append(Reason(feature.meaning, values[0], values[1], push))
     towards = 1 if learner.log_odds(np.array([0]))[0] > 0 else 0
     reasons.sort(key=lambda reason: -(reason.push if towards else abs(reason.push)))

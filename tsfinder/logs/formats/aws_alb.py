@@ -1,4 +1,4 @@
-"""The logs of AWS load balancers. AWS appends fields over time, and escapes quotes by no stated rule."""
+"""The logs of AWS load balancers. AWS appends fields over time, and does not say how it escapes quotes."""
 
 import pyarrow.compute as pc
 
@@ -12,7 +12,7 @@ _BACK = r'(?: (?:arn:\S+|-) "[^"]*"(?: "[^"]*" "[^"]*" \S+ (?P<ts>\d{4}-\S+|-))?
 
 
 def _with_start(columns: Columns) -> Columns:
-    """The line begins with the time of the response. That of the request comes later, if at all."""
+    """The line begins with the time of the response. The time of the request is a later, optional field."""
     return columns | {
         "ts": pc.if_else(pc.greater(pc.binary_length(columns["ts"]), 1), columns["ts"], columns["ts_end"])
     }

@@ -19,7 +19,7 @@ class Fields:
     rows: Ints
     columns: dict[str, pa.Array]
     logged: frozenset[str]
-    """The fields that these lines would have shown, had the request carried them."""
+    """The fields that the format records. If one of these is empty, the request did not carry it."""
 
 
 @dataclass(frozen=True)
@@ -45,5 +45,5 @@ class Format(Protocol):
     def name(self) -> str: ...
 
     def cut(self, lines: pa.Array, rows: Ints) -> Iterable[Part]:
-        """The lines that it knows; the others are left for the next format. `rows` are their offsets in the log."""
+        """Parses the lines that fit, and leaves the rest for the next format. `rows` are the lines' offsets."""
         ...

@@ -113,7 +113,7 @@ def custom_formats(setting: str | None) -> tuple[PatternFormat, ...]:
 
 
 def _names(template: Template) -> list[str]:
-    """The variables in order. The end of a request is its time only where its beginning is not logged."""
+    """The variables in order. A request's end time is used only if its start time is not logged."""
     names = [piece.name for piece in template.pieces if isinstance(piece, Variable)]
     if any(name == "%t" or name.startswith("%{begin:") for name in names):
         names = [_END_TIME if name.startswith("%{end:") else name for name in names]
@@ -121,8 +121,10 @@ def _names(template: Template) -> list[str]:
 
 
 def _wanted(names: list[str]) -> dict[str, str]:
-    """The field that each variable of use holds."""
-    best = {field: next((name for name in own.split() if name in names), None) for field, own in _VARIABLES.items()}
+    """Maps the best variable for each field to that field."""
+    best = {
+        field: next((name for name in choices.split() if name in names), None) for field, choices in _VARIABLES.items()
+    }
     if not best["client_ip"] and not best["forwarded_for"]:
         best["client_ip"] = next(filter(_OWN_CLIENT.fullmatch, names), None)
     if best["url"]:  # $args is then the query that the server rewrote it to
@@ -142,7 +144,7 @@ def _shape(name: str, escaped_quotes: bool, may_hold_spaces: bool) -> str:
 
 
 def _time_pattern(strftime: str, groups: set[str]) -> str:
-    """Adds the parts that it captures to `groups`. Of a part that is logged twice, the first counts."""
+    """Adds the parts that it captures to `groups`. If a part is logged twice, the first is used."""
     for short, long in _SHORTHAND.items():
         strftime = strftime.replace(short, long)
     pattern = ""

@@ -16,7 +16,7 @@ from tsfinder.logs.formats import keys, w3c
 from tsfinder.logs.formats.base import Directives, Part, Refused
 
 HEADER_WITHIN = 30
-"""Lines. A spreadsheet may have a title above it."""
+"""The header must be among this many first lines. A spreadsheet may have a title above it."""
 
 OTHER_HEADER = "a header with other columns than the first; keep each table in a file of its own"
 
@@ -32,7 +32,7 @@ class Delimited:
 
     @classmethod
     def find(cls, sample: pa.Array, mapping: Mapping[MappedField, str]) -> Self | None:
-        """By the first line that names at least two known columns."""
+        """Takes the first line that names at least two known columns as the header."""
         for line in sample[:HEADER_WITHIN].to_pylist():
             for delimiter in ",;\t|" if not line.lstrip().startswith(("{", "[")) else "":
                 header = _trimmed(_cells(line.lstrip("# "), delimiter) or [])
@@ -59,7 +59,7 @@ class Delimited:
                 kept.append(row)
                 records.append(cells)
         yield Directives(np.array(headers, np.int64))
-        yield from (Refused(np.array(own), reason) for reason, own in refused.items())
+        yield from (Refused(np.array(offsets), reason) for reason, offsets in refused.items())
         if records:
             columns = {
                 field: pa.array([None if cells[at] in _NULLS else cells[at] for cells in records], pa.string())

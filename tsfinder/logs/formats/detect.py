@@ -30,7 +30,7 @@ def detect(sample: pa.Array, settings: Ingest, layouts: Sequence[tuple[int, str]
 def _formats(sample: pa.Array, settings: Ingest, layouts: Sequence[tuple[int, str]]) -> tuple[Format, ...]:
     fits = {format: _fits(format, sample) for format in (*ncsa.STRICT, AWS_ALB)}
     given = custom_formats(settings.log_format)
-    # A damaged line of the user's format must not pass for a whole one of another.
+    # If the user's format fits best, try no other: one might accept a damaged line and misread it.
     if given and max(_fits(format, sample) for format in given) >= max(1, *fits.values()):
         return given
     if not layouts and not any(fits.values()) and (table := Delimited.find(sample, settings.fields)):

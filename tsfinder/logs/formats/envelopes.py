@@ -53,6 +53,6 @@ class Enveloped:
 
 
 def find_envelope(sample: pa.Array) -> Unwrap | None:
-    """How to take off what most of these lines have around them."""
+    """The function that removes the envelope, if more than half of these lines have the same kind."""
     usual = (sign for sign in _ENVELOPES if flags(pc.match_substring_regex(sample, sign)).sum() > len(sample) / 2)
     return next((_ENVELOPES[sign] for sign in usual), None)

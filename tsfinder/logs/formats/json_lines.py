@@ -44,7 +44,7 @@ class JsonLines:
         seen = {key for record in records if isinstance(record, dict) for key in record}
         self.name = next((name for name, signs in _SIGNATURES.items() if seen.issuperset(signs.split())), "json")
         self._seen = seen
-        self._logged = {field for field, own in self._candidates.items() if seen.intersection(own)}
+        self._logged = {field for field, aliases in self._candidates.items() if seen.intersection(aliases)}
         if self.name == "caddy_json":  # it logs every header that was sent, and only those
             self._logged |= {"referrer", "user_agent"}
 
@@ -61,19 +61,19 @@ class JsonLines:
             else:
                 kept.append(row)
                 records.append(fields)
-        yield from (Refused(np.array(own), reason) for reason, own in refused.items())
+        yield from (Refused(np.array(offsets), reason) for reason, offsets in refused.items())
         if records:
             names = self._logged.union(*records)
             columns = {name: pa.array([record.get(name) for record in records], pa.string()) for name in names}
             yield w3c.decoded(keys.as_fields(np.array(kept), columns, self._logged), self._seen)
 
     def _fields(self, record: Record) -> dict[str, str | None] | str:
-        """Or why the record is no request. Servers write other messages to the same file."""
+        """The record's fields, or why it is not a request. Servers write other messages to the same file."""
         if str(record.get("logger")).startswith(("http.log.error", "http.handlers.")):  # Caddy repeats the request
             return NOT_ACCESS
         fields: dict[str, str | None] = {}
-        for field, own in self._candidates.items():
-            for key in own:
+        for field, aliases in self._candidates.items():
+            for key in aliases:
                 if key in record and fields.get(field) in (None, "", "-"):
                     fields[field] = _text(record[key], field)
         has_response = "status" in fields  # then an absent key is a missing value, not another kind of message
@@ -109,7 +109,7 @@ def _repaired(string: re.Match[str]) -> str:
 
 
 def _flatten(value: Any, key: str, flat: Record, depth: int) -> bool:
-    """False if it is too deep."""
+    """Adds the nested values to `flat`. Returns False if they are nested too deeply."""
     if isinstance(value, dict):
         named = ((f"{key}.{name}" if len(key) < _LONGEST_KEY else key, inner) for name, inner in value.items())
         return depth <= MAX_DEPTH and all(_flatten(inner, name, flat, depth + 1) for name, inner in named)

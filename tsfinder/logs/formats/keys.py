@@ -67,12 +67,14 @@ def candidates(mapping: Mapping[MappedField, str]) -> dict[str, list[str]]:
 def positions(names: Sequence[str], mapping: Mapping[MappedField, str]) -> dict[str, int]:
     """For each field that a header has, its column."""
     keys = [plain(name) for name in names]
-    found = {field: next((key for key in own if key in keys), None) for field, own in candidates(mapping).items()}
+    found = {
+        field: next((key for key in aliases if key in keys), None) for field, aliases in candidates(mapping).items()
+    }
     return {field: keys.index(key) for field, key in found.items() if key is not None}
 
 
 def lacking(fields: Iterable[str]) -> str | None:
-    """Why records with only these fields are of no use, if they are not."""
+    """A message that names the required fields which are missing, or None if there are none."""
     missing = [name for name, any_of in _NEEDED.items() if not set(fields) & set(any_of)]
     return f"no key or column is known for {' or '.join(missing)}; name it in ingest.fields" if missing else None
 
@@ -88,7 +90,11 @@ def as_fields(rows: Ints, columns: dict[str, pa.Array], logged: Iterable[str]) -
 
 
 def _dated(time: pa.Array, date: pa.Array) -> pa.Array:
-    """Log Parser and spreadsheets give a date a midnight, and a time a day. A `time` may also be a duration."""
+    """Joins a date column and a time column.
+
+    Log Parser and spreadsheets add 00:00 to a date, and a dummy day to a time, so those are removed. A column named
+    `time` may also hold a duration, and is then ignored.
+    """
     time = pc.replace_substring_regex(time, r"^(?:1899-12-3[01]|(?:1900|1970|2000)-01-01)[T ]", "")
     day = pc.replace_substring_regex(date, r"[T ]00:00(?::00(?:\.0+)?)?$", "")
     whole = pc.if_else(_matches(time, r":|^\d{9}"), time, date)

@@ -89,7 +89,7 @@ class PlainCombined:
 
 
 def agent_is_misplaced(sample: pa.Array) -> bool:
-    """Whether these lines have the shape of combined ones, and their browsers in another field than the agent's."""
+    """Whether these lines have the shape of combined ones, but with browsers' names outside the agent field."""
 
     def count(pattern: str) -> int:
         return int(flags(pc.match_substring_regex(sample, _BEFORE_HEADERS + pattern)).sum())
@@ -104,7 +104,7 @@ MISPLACED_AGENT = Refusal(
 )
 
 RUN_TOGETHER = Refusal("two lines run together", f"{_STAMP}.*{_STAMP}")
-"""Two writers, or a crash, can leave one line inside another. Read leniently, it would be neither."""
+"""Two writers, or a crash, can leave one line inside another. A lenient format would mix up their fields."""
 
 STRICT = (*(_combined(kind, QUOTED, _EXTRAS) for kind in _FRONTS), *(_common(kind, QUOTED) for kind in _FRONTS))
 

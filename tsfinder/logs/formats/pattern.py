@@ -41,7 +41,7 @@ class PatternFormat:
 
 @dataclass(frozen=True)
 class Refusal:
-    """Keeps the lines that match from later formats, which would misread them."""
+    """Rejects the lines that match, before a later format can misread them."""
 
     name: str
     """The reason."""

@@ -26,7 +26,7 @@ class Variable:
 class Template:
     pieces: tuple[str | Variable, ...]
     escape: str
-    """nginx's `default`, `json` or `none`. Apache's is a `default`."""
+    """nginx's `default`, `json` or `none`. Apache's formats always have `default`."""
 
 
 def read_template(setting: str) -> Template:

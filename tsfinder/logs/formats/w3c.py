@@ -44,17 +44,17 @@ class W3c:
         fitting = counts == np.array([len(names) for names in self._layouts])[declared]
         waiting = ~fitting
         for number in np.unique(declared[fitting]):
-            own = fitting & (declared == number)
-            yield self._fields(self._layouts[number], tokens.filter(own), rows[own])
-        # Files that were joined or repaired hold lines of another layout than the latest. A status in its place
-        # tells those from lines that are merely cut short.
+            in_layout = fitting & (declared == number)
+            yield self._fields(self._layouts[number], tokens.filter(in_layout), rows[in_layout])
+        # In files that were joined or repaired, a line may follow another #Fields line than the one before it.
+        # Such a line has a valid status in that layout's status column, unlike one that was merely cut short.
         for names in self._layouts[:_MOST_LAYOUTS]:
-            own = waiting & (counts == len(names))
-            if own.any() and "sc-status" in names:
-                status = pc.list_element(tokens.filter(own), names.index("sc-status"))
-                own[own] = flags(pc.match_substring_regex(status, r"^\d{3}$"))
-                waiting &= ~own
-                yield self._fields(names, tokens.filter(own), rows[own])
+            in_layout = waiting & (counts == len(names))
+            if in_layout.any() and "sc-status" in names:
+                status = pc.list_element(tokens.filter(in_layout), names.index("sc-status"))
+                in_layout[in_layout] = flags(pc.match_substring_regex(status, r"^\d{3}$"))
+                waiting &= ~in_layout
+                yield self._fields(names, tokens.filter(in_layout), rows[in_layout])
         dated = flags(pc.match_substring_regex(lines, r"^\d{4}-\d\d-\d\d\s"))
         yield Refused(rows[waiting & dated], "the line has not as many values as any #Fields line names")
 
