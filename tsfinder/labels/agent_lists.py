@@ -9,15 +9,16 @@ from importlib.resources import files
 import crawleruseragents
 import re2
 
+from tsfinder.labels.categories import HTTP_LIBRARY, OTHER, SEARCH, block_category, choices
 from tsfinder.labels.label import COUNTER, CRAWLER, CRAWLER_USER_AGENTS, Label
 
-_CATEGORIES = {"ai-crawler": "ai", "search-engine": "search"}
+_CATEGORIES = {"ai-crawler": "ai", "search-engine": SEARCH}
 
-# COUNTER advises matching without case, but "motor" then lists every Motorola phone. So in a browser's agent
-# case counts, except for these words; and the names below, of phones, add-ons and apps, never count.
+# COUNTER advises matching without case, but "motor" then matches every Motorola phone. So a browser's agent is
+# matched with case, except for _ROBOT_WORDS. _NOT_ROBOTS are names of phones, add-ons and apps that it would match.
 _BROWSER = re.compile(r"(?:Mozilla|Opera)/(?!.*http).*(?:Gecko|MSIE|Presto|Trident)", re.DOTALL)
-_TELLING = ("bot", "spider", "crawl")
-_INNOCENT = re.compile(r"(?i:cubot)|Wanadoo|FirePHP|Lightning|baidubrowser|baiduboxapp|Google/google|jp\.co\.yahoo")
+_ROBOT_WORDS = ("bot", "spider", "crawl")
+_NOT_ROBOTS = re.compile(r"(?i:cubot)|Wanadoo|FirePHP|Lightning|baidubrowser|baiduboxapp|Google/google|jp\.co\.yahoo")
 _PRODUCT = re.compile(r"[\w.-]+")
 
 
@@ -26,16 +27,23 @@ def list_versions() -> list[str]:
 
 
 def categories() -> set[str]:
-    tags = {tag for entry in crawleruseragents.CRAWLER_USER_AGENTS_DATA for tag in entry.get("tags") or ()}
-    return {_CATEGORIES.get(tag, tag) for tag in tags} | {"http-library", "other"}
+    """What `--category` accepts."""
+    return choices()
 
 
 def known_names() -> dict[str, str]:
-    """The category of each name that the list's own examples go by. Any other name is whatever a visitor wrote."""
+    """The block-list category of each name in the list's examples. Any other name is whatever a visitor wrote."""
     agents = (agent for entry in crawleruseragents.CRAWLER_USER_AGENTS_DATA for agent in entry["instances"])
-    labels = {(own.name, own.category) for own in map(listed, agents) if own and own.source == CRAWLER_USER_AGENTS}
-    searching = {(name or "").lower() for name, category in labels if category == "search"}
-    return {name: "search" if name.lower() in searching else own for name, own in sorted(labels) if name and own}
+    labels = sorted({label for label in map(listed, agents) if label and label.source == CRAWLER_USER_AGENTS})
+    # robots.txt matches names without case, so a rule for any spelling of a search engine's name would block it.
+    search_engines = {(label.name or "").lower() for label in labels if label.category == SEARCH}
+    names = {}
+    for label in labels:
+        if label.name and (category := block_category(None, label.name, label.category)):
+            names[label.name] = (
+                SEARCH if label.name.lower() in search_engines and label.category != SEARCH else category
+            )
+    return names
 
 
 @lru_cache(maxsize=200_000)
@@ -43,16 +51,16 @@ def listed(agent: str) -> Label | None:
     """The crawler that a list takes this agent for. An agent that is logged as absent is "", which COUNTER lists."""
     if found := _crawler_user_agents().Match(agent):
         entry = crawleruseragents.CRAWLER_USER_AGENTS_DATA[min(found)]
-        tags = entry.get("tags") or ["other"]
+        tags = entry.get("tags") or [OTHER]
         tag = "ai-crawler" if "ai-crawler" in tags else tags[0]
         return Label(CRAWLER, CRAWLER_USER_AGENTS, _name(entry["pattern"], agent), _CATEGORIES.get(tag, tag))
     patterns, robots, matcher = _counter()
-    agent = _INNOCENT.sub("browser", agent)
+    agent = _NOT_ROBOTS.sub("browser", agent)
     found = matcher.Match(agent) or []
     if found and _BROWSER.match(agent):
-        found = [index for index in found if patterns[index] in _TELLING or re2.search(patterns[index], agent)]
+        found = [index for index in found if patterns[index] in _ROBOT_WORDS or re2.search(patterns[index], agent)]
     if found:
-        category = "other" if all(index < robots for index in found) else "http-library"
+        category = OTHER if all(index < robots for index in found) else HTTP_LIBRARY
         return Label(CRAWLER, COUNTER, _name("(?i)" + patterns[min(found)], agent), category)
     return None
 

@@ -19,10 +19,8 @@ def is_token(name: str | None) -> bool:
 
 
 def _addresses(entries: Entries) -> list[tuple[str, str]]:
-    parsed = sorted(
-        ((ipaddress.ip_address(own), why) for own, why in entries.items()), key=lambda p: (p[0].version, p[0])
-    )
-    return [(str(address), why) for address, why in parsed]
+    reasons = {ipaddress.ip_address(address): why for address, why in entries.items()}
+    return [(str(address), reasons[address]) for address in sorted(reasons, key=lambda ip: (ip.version, ip))]
 
 
 def _nginx(entries: Entries, days: int) -> list[str]:
@@ -54,8 +52,8 @@ def _crowdsec(entries: Entries, days: int) -> list[str]:
 def _cidr(entries: Entries, days: int) -> list[str]:
     """Neighbours are joined only where that adds no address."""
     networks = [ipaddress.ip_network(address) for address in entries]
-    four = ipaddress.collapse_addresses(own for own in networks if isinstance(own, ipaddress.IPv4Network))
-    six = ipaddress.collapse_addresses(own for own in networks if isinstance(own, ipaddress.IPv6Network))
+    four = ipaddress.collapse_addresses(net for net in networks if isinstance(net, ipaddress.IPv4Network))
+    six = ipaddress.collapse_addresses(net for net in networks if isinstance(net, ipaddress.IPv6Network))
     return [str(network) for network in (*four, *six)]
 
 
