@@ -196,7 +196,7 @@ class Federated(Section):
 
     @property
     def course(self) -> dict[str, Any]:
-        """What a training must keep in order to resume. How it bears with failing clients may change."""
+        """The settings that must stay the same for a training to resume."""
         return self.model_dump(exclude={"retries", "quorum"})
 
 
@@ -226,6 +226,8 @@ class Federation(Section):
     """How long a hub waits for sites to connect, and a site for its hub."""
     timeout_seconds: float = Field(default=600, gt=0)
     """How long a hub waits for a site's answer."""
+    allow_weak_masks: bool = True
+    """Whether secure aggregation may fall back on [32-bit masks](federation.md#masks) for an older peer."""
 
 
 class Verdicts(Section):
@@ -303,7 +305,8 @@ class Settings(Section):
         return self.changed(**self.sites.get(name, Site()).model_dump(exclude_unset=True))
 
     def changed(self, **sections: dict[str, Any]) -> Self:
-        return self.model_copy(update={key: getattr(self, key).model_copy(update=own) for key, own in sections.items()})
+        updated = {name: getattr(self, name).model_copy(update=values) for name, values in sections.items()}
+        return self.model_copy(update=updated)
 
 
 def digest(*parts: Any) -> str:

@@ -39,9 +39,9 @@ def run_hub(workspace: Workspace, host: str, port: int) -> Federated:
     settings, keys = workspace.settings, HubKeys(workspace.federation_folder)
     if not keys.enrolled():
         raise UserError("No site is enrolled. Run `tsfinder federation enrol NAME KEY` for each.")
-    # A second try would wait for a slow site twice, and a second secure sum would give a missing site away.
+    # A retry would wait for a slow site twice, and the difference of two secure sums would reveal one site's update.
     settings = settings.changed(federated={"retries": 0})
-    epsilon(settings.privacy, 1)  # a missing accountant shows before anyone trains
+    epsilon(settings.privacy, 1)  # fails now, not after training, if the accountant is not installed
     file, definitions = workspace.federation_folder / _CHECKPOINT, feature_hash(settings.sessions)
     job = digest(definitions, settings.model, settings.federated.course, settings.privacy, settings.training.balance)
     state = State.interrupted(file, job)
@@ -102,7 +102,7 @@ def _rounds(workspace: Workspace, settings: Settings, run: Run, link: Link, site
     sites.round, warned = resumed + 1, False
     for done in run_rounds(sites, members, detector_step(settings), settings, state):
         # The hub keeps no site's weights.
-        latest, best = (Snapshot(own.shared) for own in (done.state.latest, done.state.best))
+        latest, best = (Snapshot(snapshot.shared) for snapshot in (done.state.latest, done.state.best))
         state = State(done.state.progress, latest, best)
         state.progress.bytes_exchanged = sent_before + link.bytes_exchanged
         if len(done.updates) == 1 and not warned and (warned := len(keys.enrolled()) > 1):

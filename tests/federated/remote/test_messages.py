@@ -34,13 +34,13 @@ def test_a_site_that_insists_on_secure_aggregation_sends_no_weights_in_the_clear
         site(tmp_path, "privacy.secure_aggregation=true").reply(train(1))
 
 
-@pytest.mark.parametrize("own", [["privacy.clip=0.5"], ["privacy.clip=1", "privacy.noise=2"]])
-def test_a_site_takes_no_weaker_privacy_than_its_own(tmp_path, own):
+@pytest.mark.parametrize("settings", [["privacy.clip=0.5"], ["privacy.clip=1", "privacy.noise=2"]])
+def test_a_site_takes_no_weaker_privacy_than_its_own(tmp_path, settings):
     plan = messages.Plan.of(USUAL.changed(privacy={"clip": 1.0, "noise": 1.0}), "a1")
     asked = pack(messages.Train(plan=plan, round=1, learning_rate=0.005, seed=0), SHARED)
 
     with pytest.raises(UserError, match="protect less"):
-        site(tmp_path, *own).reply(asked)
+        site(tmp_path, *settings).reply(asked)
     assert messages.unpack(site(tmp_path, "privacy.clip=2").reply(asked)[0])[0].kind == "trained"
 
 

@@ -71,7 +71,7 @@ class Parties:
 
     def sent(self, name):
         index = self.sites[name].workspace / "federation/sent.jsonl"
-        return [json.loads(own)["content"] for own in index.read_text().split("\n")[:-1]] if index.exists() else []
+        return [json.loads(row)["content"] for row in index.read_text().split("\n")[:-1]] if index.exists() else []
 
     def _start(self, product, *arguments):
         output = self.folder / f"{product.workspace.name}.out"

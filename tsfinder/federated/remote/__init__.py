@@ -1,6 +1,7 @@
 """Federated rounds between organisations, on Flower. docs/federation.md says who must trust whom with what.
 
 `link` and `node` are Flower's two ends, `messages` what passes between them, and `hub` and `site` what each side does.
+Secure aggregation is `secure` at the hub and `masks` at a site.
 """
 
 import logging

@@ -1,4 +1,4 @@
-"""The enrolled sites, as the clients of the same rounds that Spark's tasks take part in."""
+"""The enrolled sites as federated clients. The rounds are the same code as on Spark."""
 
 import logging
 import time
@@ -14,7 +14,7 @@ from tsfinder.federated.dataset import Client
 from tsfinder.federated.remote import messages
 from tsfinder.federated.remote.link import Link
 from tsfinder.federated.remote.messages import Form, Hello, Packed, Plan, pack
-from tsfinder.federated.remote.secure import secure_mean
+from tsfinder.federated.remote.secure import DROPPED_OUT, SecureSum, SecureSumError
 from tsfinder.model.stored import Weights
 
 log = logging.getLogger(__name__)
@@ -25,13 +25,14 @@ class Sites:
         self._link, self._plan, self._feature_hash, self._settings = link, plan, feature_hash, settings
         self._greeted: dict[str, tuple[int, int]] = {}
         self._hellos: dict[str, Hello] = {}
+        self._warned_of: set[str] = set()
         self.refused: set[str] = set()
         self.round = 1
-        """The one that `run` is for."""
+        """The number of the round that `run` runs next."""
 
     @property
     def trainers(self) -> set[str]:
-        """Those that are connected, and can train."""
+        """The sites that are connected, and can train."""
         return {name for name in self._present() if self._hellos[name].can_train}
 
     @property
@@ -47,7 +48,7 @@ class Sites:
             self._greet()
 
     def run(self, tasks: Mapping[Client, Any]) -> dict[Client, Any]:
-        """The tasks are the detector's steps. A site mixes its own starting point, so theirs is not sent."""
+        """The tasks are the detector's steps. Only their global weights are sent: a site mixes in its own."""
         if not tasks:
             raise UserError("No site that can train is enrolled any more. Enrol one, and run it again to resume.")
         self._greet()
@@ -74,7 +75,7 @@ class Sites:
         return sorted(name for name, (form, _) in replies.items() if isinstance(form, messages.Done))
 
     def dismiss(self) -> None:
-        """Spares the sites waiting for a hub that has given up."""
+        """Tells the sites that the hub has given up, so that they stop waiting."""
         self._ask(dict.fromkeys(self._present(), pack(messages.Stop())))
 
     def _present(self) -> dict[str, int]:
@@ -112,6 +113,12 @@ class Sites:
             )
         if hello.needs_secure_aggregation and not self._plan.privacy.secure_aggregation:
             return "it insists on privacy.secure_aggregation, which the hub has not set"
+        if (
+            self._plan.privacy.secure_aggregation
+            and hello.can_train
+            and not (hello.strong_masks or self._settings.allow_weak_masks)
+        ):
+            return "it has only weak masks, which the hub's federation.allow_weak_masks forbids. Upgrade its TS-Finder"
         return None
 
     def _ask(self, requests: Mapping[str, Packed]) -> dict[str, tuple[Form, Weights]]:
@@ -131,7 +138,7 @@ class Sites:
         return replies
 
     def _updates(self, requests: Mapping[str, Packed]) -> dict[str, Update | Failure]:
-        answers: dict[str, Update | Failure] = dict.fromkeys(requests, Failure("it dropped out, or was too slow"))
+        answers: dict[str, Update | Failure] = dict.fromkeys(requests, Failure(DROPPED_OUT))
         for name, (form, arrays) in self._ask(requests).items():
             try:
                 if not isinstance(form, messages.Trained):
@@ -150,14 +157,25 @@ class Sites:
             raise UserError(
                 f"Secure aggregation needs two sites that can train, and {here} here. A sum of one hides nothing."
             )
-        by_node = {node: requests[name] for name, node in nodes.items()}
-        mean, inside = secure_mean(self._link, by_node, self.round, self._settings.timeout_seconds)
-        if mean is None or mean.shape != (sum(own.size for own in shared.values()) + 3,):
-            raise UserError(
-                f"Secure aggregation failed in round {self.round}: too few sites finished it. Run it again to resume."
+        weak = [name for name in nodes if not self._hellos[name].strong_masks]
+        if set(weak) - self._warned_of:
+            log.warning(
+                "Secure aggregation uses weak masks, which a hub could break, until these sites upgrade TS-Finder: %s. "
+                "To refuse such sites, set federation.allow_weak_masks = false.",
+                ", ".join(sorted(weak)),
             )
-        update = messages.from_mean(mean, shared)
+            self._warned_of.update(weak)
+        by_node, length = {node: requests[name] for name, node in nodes.items()}, messages.summand_length(shared)
+        secure_sum = SecureSum(self._link, by_node, length, not weak, self._settings.timeout_seconds)
+        try:
+            update = messages.from_mean(secure_sum.mean(), shared)
+        except SecureSumError as error:
+            left_out = secure_sum.left_out
+            causes = "".join(f" Site {name}: {left_out[node]}." for name, node in nodes.items() if node in left_out)
+            raise UserError(
+                f"Secure aggregation failed in round {self.round}: {error}.{causes} Run it again to resume."
+            ) from None
         return {
-            name: update if node in inside else Failure("it dropped out, or was too slow")
+            name: Failure(secure_sum.left_out[node]) if node in secure_sum.left_out else update
             for name, node in nodes.items()
         }

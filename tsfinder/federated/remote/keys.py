@@ -64,7 +64,7 @@ class HubKeys:
         if not isinstance(key, ec.EllipticCurvePublicKey):
             raise UserError(f"{file} is not a site's public key. `tsfinder federation key` makes one, named site.pub.")
         content = asymmetric.public_key_to_bytes(key)
-        if taken := [other for other, own in self.enrolled().items() if (other == name) != (own == content)]:
+        if taken := [other for other, known in self.enrolled().items() if (other == name) != (known == content)]:
             raise UserError(f"The site {taken[0]} has that name or that key. Each needs its own, or revoke it first.")
         self._sites.mkdir(exist_ok=True)
         with replacing(self._sites / f"{name}.pub") as draft:

@@ -114,8 +114,8 @@ class Link(InMemoryGrid):
         store, key = self.state.object_store, message.object_id
         message.metadata.__dict__["_message_id"] = key
         store.preregister(self.run.run_id, get_object_tree(message))
-        for object_id, own in get_all_nested_objects(message).items():
-            store.put(object_id, content := own.deflate())
+        for object_id, part in get_all_nested_objects(message).items():
+            store.put(object_id, content := part.deflate())
             self.bytes_exchanged += len(content)
         self.state.store_message_ins(remove_content_from_message(message))
         return key
@@ -125,8 +125,8 @@ class Link(InMemoryGrid):
         store = self.state.object_store
         try:
             parts = {
-                own.object_id: store.get(own.object_id) or b""
-                for own in iterate_object_tree(store.get_object_tree(key))
+                part.object_id: store.get(part.object_id) or b""
+                for part in iterate_object_tree(store.get_object_tree(key))
             }
             reply = inflate_object_from_contents(key, dict(parts)) if all(parts.values()) else None
         except Exception:

@@ -18,6 +18,9 @@ PROTOCOL = 1
 RECORD = "tsfinder"
 """Its name inside a Flower message."""
 
+STRONG_MASKS = "strong_masks"
+"""The key by which a site offers them and a hub asks for them. Peers that lack them ignore it."""
+
 _COUNTS = "validation"
 _LARGEST = 10**9
 _Loss = Annotated[float, Field(ge=0, le=_LARGEST)]
@@ -43,8 +46,8 @@ class Plan(_Form):
         return cls(job=job, balance=settings.training.balance, **sections)
 
     def over(self, settings: config.Settings) -> config.Settings:
-        own = settings.changed(training={"balance": self.balance})
-        return own.model_copy(update={"model": self.model, "federated": self.federated, "privacy": self.privacy})
+        sections = {"model": self.model, "federated": self.federated, "privacy": self.privacy}
+        return settings.changed(training={"balance": self.balance}).model_copy(update=sections)
 
 
 class Greet(_Form):
@@ -59,6 +62,8 @@ class Hello(_Form):
     can_train: bool
     """Whether it has enough sessions of both classes. If not, it only receives the model."""
     needs_secure_aggregation: bool
+    strong_masks: bool = True
+    """It travels beside the JSON, because an older hub refuses a form with a field that it does not know."""
 
 
 class Refuse(_Form):
@@ -113,29 +118,34 @@ class Failed(_Form):
 Form = Greet | Hello | Refuse | Train | Trained | Finish | Stop | Done | Failed
 _FORMS: TypeAdapter[Form] = TypeAdapter(Annotated[Form, Field(discriminator="kind")])
 
-Packed = dict[str, str | bytes]
+Packed = dict[str, str | bytes | bool]
 
 
 def pack(form: Form, arrays: Weights | None = None) -> Packed:
-    return {"form": form.model_dump_json(), "arrays": save(arrays or {})}
+    packed: Packed = {"form": form.model_dump_json(exclude={STRONG_MASKS}), "arrays": save(arrays or {})}
+    return packed | {STRONG_MASKS: form.strong_masks} if isinstance(form, Hello) else packed
 
 
 def unpack(packed: Packed) -> tuple[Form, Weights]:
     """Raises ValueError for anything else."""
-    form, arrays = packed.get("form"), packed.get("arrays")
-    if not isinstance(form, str) or not isinstance(arrays, bytes):
+    text, arrays = packed.get("form"), packed.get("arrays")
+    if not isinstance(text, str) or not isinstance(arrays, bytes):
         raise ValueError("it lacks its form or its arrays")
     try:
-        return _FORMS.validate_json(form), load(arrays)
+        form = _FORMS.validate_json(text)
+        if isinstance(form, Hello):
+            form = form.model_copy(update={STRONG_MASKS: packed.get(STRONG_MASKS) is True})
+        return form, load(arrays)
     except (KeyError, TypeError, SafetensorError) as error:
         raise ValueError(str(error)) from None
 
 
 def pack_update(update: Update) -> Packed:
     both = update.personal, update.shared
-    counts = np.array([[own.crawlers, own.humans] for own in both], np.float32)
+    counts = np.array([[scores.crawlers, scores.humans] for scores in both], np.float32)
     # Noise can make a loss astronomical, and that is no reason to lose the update.
-    losses = np.nan_to_num([update.loss, *(own.total_loss for own in both)], nan=_LARGEST).clip(max=_LARGEST).tolist()
+    raw_losses = [update.loss, update.personal.total_loss, update.shared.total_loss]
+    losses = np.nan_to_num(raw_losses, nan=_LARGEST).clip(max=_LARGEST).tolist()
     form = Trained(sessions=update.samples, loss=losses[0], validation_losses=losses[1:])
     return pack(form, update.weights | {_COUNTS: counts})
 
@@ -145,16 +155,21 @@ def unpack_update(form: Trained, arrays: Weights) -> Update:
     if counts.shape != (2, 2, BINS) or not ((counts >= 0) & (counts <= _LARGEST)).all():
         raise ValueError("its counts are malformed")
     personal, shared = (
-        ScoreCounts(own[0], own[1], loss) for own, loss in zip(counts, form.validation_losses, strict=True)
+        ScoreCounts(crawlers, humans, loss)
+        for (crawlers, humans), loss in zip(counts, form.validation_losses, strict=True)
     )
     return Update(arrays, form.sessions, form.loss, personal, shared, None, "the site's")
+
+
+def summand_length(shared: Weights) -> int:
+    return sum(values.size for values in shared.values()) + 3
 
 
 def as_summand(update: Update, shared: Weights) -> list[Floats]:
     """For secure aggregation: the change of each weight, then the losses, so that the hub learns only their means."""
     validated = update.personal.sessions > 0
     losses = [update.loss, update.personal.summary()["loss"] if validated else 0, validated]
-    changes = [own.ravel() for _, own in sorted(change(update.weights, shared).items())]
+    changes = [values.ravel() for _, values in sorted(change(update.weights, shared).items())]
     return [np.concatenate([*changes, losses], dtype=np.float64)]
 
 
@@ -162,7 +177,7 @@ def from_mean(mean: Floats, shared: Weights) -> Update:
     """What every site is taken to have sent, from the mean of their summands."""
     names, (loss, validation_loss, validated) = sorted(shared), mean[-3:].tolist()
     changes = np.split(mean[:-3], np.cumsum([shared[name].size for name in names])[:-1])
-    weights = moved(shared, {n: own.reshape(shared[n].shape) for n, own in zip(names, changes, strict=True)})
+    weights = moved(shared, {n: flat.reshape(shared[n].shape) for n, flat in zip(names, changes, strict=True)})
     one = (
         ScoreCounts(humans=np.eye(1, BINS)[0], total_loss=validation_loss / validated)
         if validated > 1e-3

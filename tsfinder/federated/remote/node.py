@@ -120,9 +120,9 @@ def _pull(client: FleetHttpClient, node: node_pb2.Node) -> Message | None:
     if not pulled.messages_list:
         return None
     run_id, tree, parts = pulled.messages_list[0].metadata.run_id, pulled.message_object_trees[0], {}
-    for own in iterate_object_tree(tree):
-        request = message_pb2.PullObjectRequest(node=node, run_id=run_id, object_id=own.object_id)
-        parts[own.object_id] = client.PullObject(request).object_content
+    for part in iterate_object_tree(tree):
+        request = message_pb2.PullObjectRequest(node=node, run_id=run_id, object_id=part.object_id)
+        parts[part.object_id] = client.PullObject(request).object_content
     if not all(parts.values()):  # the hub has stopped waiting for this one
         return None
     message = cast(Message, inflate_object_from_contents(tree.object_id, parts))
@@ -136,7 +136,7 @@ def _push(client: FleetHttpClient, node: node_pb2.Node, reply: Message) -> None:
     pushed = client.PushMessages(
         fleet_pb2.PushMessagesRequest(node=node, messages_list=[outline], message_object_trees=[get_object_tree(reply)])
     )
-    for object_id, own in get_all_nested_objects(reply).items():
+    for object_id, part in get_all_nested_objects(reply).items():
         if object_id in pushed.objects_to_push:
             where = {"run_id": reply.metadata.run_id, "session_id": pushed.session_id, "object_id": object_id}
-            client.PushObject(message_pb2.PushObjectRequest(node=node, object_content=own.deflate(), **where))  # type: ignore[arg-type]
+            client.PushObject(message_pb2.PushObjectRequest(node=node, object_content=part.deflate(), **where))  # type: ignore[arg-type]

@@ -26,7 +26,7 @@ class Record:
     def __init__(self, folder: Path) -> None:
         self.index, self._messages = folder / "sent.jsonl", folder / "sent"
         self.bytes = 0
-        """Added by this object."""
+        """The size of the messages recorded since this object was made."""
 
     def keeping(self, answer: Answer, hub: str) -> Answer:
         """Each reply is recorded before it is sent."""
@@ -39,7 +39,7 @@ class Record:
         return recorded
 
     def _add(self, message: Message, hub: str) -> None:
-        content = b"".join(own.deflate() for own in get_all_nested_objects(message).values())
+        content = b"".join(part.deflate() for part in get_all_nested_objects(message).values())
         name = f"{hashlib.sha256(content).hexdigest()}.bin"
         self._messages.mkdir(exist_ok=True)
         (self._messages / name).write_bytes(content)
@@ -63,4 +63,4 @@ def _content(message: Message) -> dict[str, Any]:
             return described(records[messages.RECORD])
         except ValueError:
             return {"kind": "not finite"}
-    return {"kind": "secure aggregation", "fields": sorted(key for own in records.values() for key in own)}
+    return {"kind": "secure aggregation", "fields": sorted(key for record in records.values() for key in record)}

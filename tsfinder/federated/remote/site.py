@@ -16,8 +16,8 @@ from tsfinder.federated.client import Update, detector_step
 from tsfinder.federated.dataset import Dataset, Split
 from tsfinder.federated.privacy import clipped
 from tsfinder.federated.remote import messages
+from tsfinder.federated.remote.masks import Masker, is_secure
 from tsfinder.federated.remote.messages import Hello, Packed, Plan, pack
-from tsfinder.federated.remote.secure import Masker, is_secure
 from tsfinder.model.stored import Weights, load_weights, save_weights
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,8 @@ class Site:
     ) -> None:
         """`conclude` gets the training's settings, the global weights, and the site's own if it has any."""
         self._hello, self._data, self._split, self._settings = hello, data, split, settings
-        self._folder, self._conclude, self._masker = folder, conclude, Masker()
+        self._folder, self._conclude = folder, conclude
+        self._masker = Masker(settings.federation.allow_weak_masks)
         self.setback: str | None = None
         """Why it ended without a model, if it did."""
 
@@ -108,6 +109,6 @@ class Site:
         return replace(update, weights=clipped(update.weights, shared, plan.privacy.clip))
 
     def _personal(self, plan: Plan, until: int) -> Weights | None:
-        """Of the last round up to that one in which it trained."""
+        """The site's weights from the last round, up to `until`, in which it trained."""
         files = [file for file in self._folder.glob(f"{plan.job}-*.safetensors") if int(file.stem[-6:]) <= until]
         return load_weights(max(files))[0]["own"] if files else None
