@@ -23,20 +23,36 @@ def setting(name: str, default: str = "") -> str:
 
 HOME = Path(setting("HOME", str(Path(__file__).resolve().parents[1])))
 CONNECTION = setting("SPARK_CONNECTION", "tsfinder_spark")
+LOOKBACK_DAYS = setting("LOOKBACK_DAYS", "2")
+"""CloudFront delivers a day's files up to 24 hours late. The second day covers a night on which the run failed."""
+if not LOOKBACK_DAYS.isdecimal():
+    raise ValueError(f"TSFINDER_LOOKBACK_DAYS must be a whole number of days, not {LOOKBACK_DAYS!r}.")
+
+DATE = r"\{date(?::([^}]+))?\}"
 
 
-def day(params: dict[str, Any], dag_run: Any, pattern: str = "%Y-%m-%d") -> str:
+def day(params: dict[str, Any], dag_run: Any, pattern: str = "%Y-%m-%d", days_before: int = 0) -> str:
     """The day that a run is about. Not `ds`: for a manual run that is the day of triggering, or missing."""
     if params["date"]:
-        return datetime.fromisoformat(params["date"]).strftime(pattern)
-    return (dag_run.data_interval_start or dag_run.run_after - timedelta(days=1)).strftime(pattern)
+        start = datetime.fromisoformat(params["date"])
+    else:
+        start = dag_run.data_interval_start or dag_run.run_after - timedelta(days=1)
+    return (start - timedelta(days=days_before)).strftime(pattern)
+
+
+def recent_days(params: dict[str, Any], dag_run: Any, text: str) -> str:
+    """`text` filled in for the run's day and the days before it, as the `{first,others}` that ingest takes."""
+
+    def filled(days_before: int) -> str:
+        return re.sub(DATE, lambda match: day(params, dag_run, match[1] or "%Y-%m-%d", days_before), text)
+
+    choices = list(dict.fromkeys(map(filled, range(int(LOOKBACK_DAYS) + 1))))
+    return choices[0] if len(choices) == 1 else "{" + ",".join(choices) + "}"
 
 
 def dated(location: str) -> str:
-    """Turns `{date}` and `{date:%Y/%m/%d}` into templates."""
-    return re.sub(
-        r"\{date(?::([^}]+))?\}", lambda m: f"{{{{ day(params, dag_run, {m[1] or '%Y-%m-%d'!r}) }}}}", location
-    )
+    """Turns the part from the first `{date}` or `{date:%Y/%m/%d}` to the last into one template."""
+    return re.sub(f"{DATE}(.*{DATE})?", lambda match: f"{{{{ recent_days(params, dag_run, {match[0]!r}) }}}}", location)
 
 
 def arguments(stage: str) -> list[str]:
@@ -44,7 +60,7 @@ def arguments(stage: str) -> list[str]:
     if stage == "ingest":
         options |= {"--site": setting("SITE"), "--sites": dated(setting("SITES"))}
     if stage in ("train", "score", "expire", "prefetch"):
-        options["--as-of"] = dated("{date}")
+        options["--as-of"] = "{{ day(params, dag_run) }}"
     logs = map(dated, shlex.split(setting("LOGS"))) if stage == "ingest" else ()
     return [
         *["train"] * (stage == "prefetch"),
@@ -81,7 +97,7 @@ with DAG(
     max_active_runs=1,  # a workspace has one writer
     default_args={"retries": int(setting("RETRIES", "2")), "retry_delay": timedelta(minutes=10)},
     params={"date": Param(None, type=["null", "string"], format="date", description="The day to process")},
-    user_defined_macros={"day": day},
+    user_defined_macros={"day": day, "recent_days": recent_days},
     tags=["tsfinder"],
 ) as dag:
     chain(*map(submit, STAGES), *map(submit, ["prefetch"] if setting("PREFETCH") == "true" else []))

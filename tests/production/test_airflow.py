@@ -6,7 +6,7 @@ from datetime import date
 
 import pytest
 
-from tests.driving import ROOT, Product, write
+from tests.driving import ROOT, Product, line, write
 from tests.submitting import ENVIRONMENT, properties
 from tsfinder.demo import write_sites
 
@@ -45,13 +45,15 @@ def test_two_consecutive_days(tmp_path):
     airflow("dags", "test", "tsfinder_nightly", "2026-03-03T03:00:00+00:00")
     assert days("requests") == days("verdicts") == {("blog", date(2026, 3, 2))}
 
+    write(tmp_path / "logs/demo-blog/access-2026-03-02.log.late", [line(path="/late")])
     environment["TSFINDER_PREFETCH"] = "true"
     airflow("dags", "test", "tsfinder_nightly", "--conf", '{"date": "2026-03-03"}')
 
     listed = airflow("dags", "list-runs", "tsfinder_nightly", "--output", "plain")
     assert listed.count(" success ") == 2
     assert days("requests") == days("sessions") == days("verdicts") == {("blog", date(2026, 3, 3))}
-    assert [len(row["days"]) for row in product.rows("sources")] == [1, 1]
+    assert [len(row["days"]) for row in product.rows("sources")] == [1, 1, 1]
+    assert [row["requests"] for row in product.rows("sources") if row["file"].endswith(".late")] == [1]
     assert len(product.rows("verdicts")) == len(product.rows("sessions"))
     assert None not in {row["model_version"] for row in product.rows("verdicts")}
     for stage in ("train", "score"):

@@ -1,6 +1,7 @@
 """Unpacking compressed files and archives, known by their first bytes and never by name."""
 
 import bz2
+import errno
 import gzip
 import io
 import lzma
@@ -11,11 +12,13 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any
 
 import orjson
 import pyarrow as pa
+
+from tsfinder.errors import UserError
 
 MAX_NESTING = 8
 """Layers of compression and archiving. A .tar.gz of .gz files has three."""
@@ -28,7 +31,7 @@ class UnreadableError(Exception):
 
 
 DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, pa.ArrowException)
-"""What the libraries raise for a truncated or corrupt file."""
+"""What the libraries raise for a truncated or corrupt file. A failure of the disk or the network is a UserError."""
 
 _COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,
@@ -52,10 +55,10 @@ def members(name: str, stream: IO[bytes], depth: int = 0) -> Iterator[tuple[str,
     elif head[257:262] == b"ustar":
         yield from _tar_members(name, whole, depth)
     elif head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        with _random_access(whole, seekable) as file:
+        with _random_access(name, whole, seekable) as file:
             yield from _zip_members(name, file, depth)
     elif head.startswith(b"PAR1"):
-        with _random_access(whole, seekable) as file:
+        with _random_access(name, whole, seekable) as file:
             rows = _parquet_as_json_lines(file)
             yield name, lambda _: next(rows, b"")
     elif kind := next((kind for magic, kind in _UNSUPPORTED.items() if head.startswith(magic)), None):
@@ -118,13 +121,24 @@ def _zip_members(name: str, file: IO[bytes], depth: int) -> Iterator[tuple[str, 
 
 
 @contextmanager
-def _random_access(stream: IO[bytes], seekable: IO[bytes] | None) -> Iterator[IO[bytes]]:
+def _random_access(name: str, stream: IO[bytes], seekable: IO[bytes] | None) -> Iterator[IO[bytes]]:
     """Zip and Parquet keep their index at the end, so inside another layer they pass through a temporary file."""
     if seekable:
         yield seekable
         return
-    with tempfile.TemporaryFile() as copy:
-        shutil.copyfileobj(stream, copy)
+    with ExitStack() as stack:
+        try:
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(stream, copy)
+            copy.flush()
+        except OSError as error:
+            if error.errno in (None, errno.EINVAL):  # from the layer around it, which is corrupt
+                raise
+            with suppress(OSError):  # closing tries to write the buffer again
+                stack.close()
+            raise UserError(
+                f"Cannot unpack {name} into a temporary file: {error.strerror}. Free some space, or set TMPDIR."
+            ) from None
         yield copy
 
 

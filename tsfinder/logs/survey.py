@@ -18,7 +18,7 @@ from tsfinder.logs.locations import LogFile, open_file
 from tsfinder.logs.parser import parse
 
 OPENING_LINES = 32
-"""Each of these has a mark, and then eight in every doubling."""
+"""Each of a log's first lines gets a mark. After that there are eight marks each time the line count doubles."""
 
 SAMPLE_LINES = 500
 
@@ -81,7 +81,10 @@ def signed(digest: int) -> int:
 
 
 def survey_file(file: LogFile, settings: Ingest, wanted: Mapping[int, Iterable[int]]) -> list[Survey | Skipped]:
-    """One result for each file inside. `wanted` gives, by head, more line counts to mark."""
+    """One result for each file inside. `wanted` gives, by head, more line counts to mark.
+
+    A corrupt file is skipped. A failure of the network or the disk raises UserError, since the file may be sound.
+    """
     found: list[Survey | Skipped] = []
     try:
         with open_file(file.uri) as stream:
