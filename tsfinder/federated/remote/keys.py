@@ -111,7 +111,6 @@ def key_fingerprint(content: bytes) -> str:
 def _new_key(file: Path) -> ec.EllipticCurvePrivateKey:
     key, _ = asymmetric.generate_key_pairs()
     file.parent.mkdir(mode=0o700, exist_ok=True)
-    with replacing(file) as draft:
-        draft.touch(0o600)
+    with replacing(file, private=True) as draft:
         draft.write_bytes(asymmetric.private_key_to_bytes(key))
     return key
