@@ -116,7 +116,7 @@ class SecureSum:
             if accused := [sender for sender in ciphertexts if sender in fields.get(UNREADABLE, ())]:
                 return _Complaint(accused)
             vector = np.concatenate([bytes_to_ndarray(part) for part in fields[Key.MASKED_PARAMETERS]])
-            if (vector.shape, vector.dtype) != ((self._length,), np.int64):
+            if vector.shape != (self._length,) or vector.dtype != np.int64:
                 raise ValueError("not a masked vector")
             return vector
 
