@@ -35,7 +35,7 @@ def ranges() -> None:
 @click.argument("urls", nargs=-1)
 @with_options
 def refresh(options: Options, urls: tuple[str, ...]) -> None:
-    """Download them: from URLS, else Google's, Bing's, OpenAI's and Perplexity's."""
+    """Download them: from URLS, else those of Google, Bing, Apple, OpenAI, Anthropic and Perplexity."""
     from tsfinder.labels import identity
 
     folder, failures = options.open(create=True).ranges_folder, []
