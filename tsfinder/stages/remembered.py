@@ -32,8 +32,7 @@ def remember(workspace: Path, file: Path | None) -> None:
         name.unlink(missing_ok=True)
         copy.unlink(missing_ok=True)
         return
-    with replacing(copy) as draft:
-        draft.touch(0o600)  # a tracking URI can hold a password
+    with replacing(copy, private=True) as draft:  # a tracking URI can hold a password
         draft.write_bytes(file.read_bytes())
     if not name.is_file() or name.read_text(errors="surrogateescape") != str(file.absolute()):
         with replacing(name) as draft:

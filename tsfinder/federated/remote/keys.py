@@ -64,7 +64,7 @@ class HubKeys:
         if not isinstance(key, ec.EllipticCurvePublicKey):
             raise UserError(f"{file} is not a site's public key. `tsfinder federation key` makes one, named site.pub.")
         content = asymmetric.public_key_to_bytes(key)
-        if taken := [other for other, own in self.enrolled().items() if (other == name) != (own == content)]:
+        if taken := [other for other, known in self.enrolled().items() if (other == name) != (known == content)]:
             raise UserError(f"The site {taken[0]} has that name or that key. Each needs its own, or revoke it first.")
         self._sites.mkdir(exist_ok=True)
         with replacing(self._sites / f"{name}.pub") as draft:
@@ -111,7 +111,6 @@ def key_fingerprint(content: bytes) -> str:
 def _new_key(file: Path) -> ec.EllipticCurvePrivateKey:
     key, _ = asymmetric.generate_key_pairs()
     file.parent.mkdir(mode=0o700, exist_ok=True)
-    with replacing(file) as draft:
-        draft.touch(0o600)
+    with replacing(file, private=True) as draft:
         draft.write_bytes(asymmetric.private_key_to_bytes(key))
     return key
