@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-production test-federation airflow test-airflow lint constraints
+.PHONY: install demo test test-production test-federation spark-4.0 test-platforms airflow test-airflow lint constraints
 
 install: .venv/installed
 
@@ -22,6 +22,16 @@ test-production: install
 
 test-federation: install
 	$(BIN)/pytest -m federation
+
+# The oldest Spark and Delta that are supported. The tests put this folder before the environment's own.
+spark-4.0: .venv-spark-4.0/installed
+
+.venv-spark-4.0/installed: tests/platforms/spark-4.0.txt | install
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target .venv-spark-4.0 --requirement $<
+	touch $@
+
+test-platforms: install spark-4.0
+	$(BIN)/pytest -m platforms
 
 # Airflow's Spark provider brings a pyspark of its own, which would overwrite the jobs'.
 airflow: .venv-airflow/installed

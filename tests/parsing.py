@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from tsfinder.building.builder import Builder
+from tsfinder.building.scope import Scope
 from tsfinder.config import Ingest, Sessions
 from tsfinder.config_loading import load_settings
-from tsfinder.features.history import Demand
+from tsfinder.features.history import trailing
 from tsfinder.features.table import features_of
-from tsfinder.labels.evidence import has_unlisted_agent
-from tsfinder.labels.finishing import with_context
 from tsfinder.labels.labeller import Labeller
 from tsfinder.logs import lines
 from tsfinder.logs.formats.detect import detect
@@ -20,6 +20,8 @@ from tsfinder.logs.reader import read_run
 from tsfinder.logs.survey import Skipped, Survey, survey_file
 from tsfinder.logs.tally import Tally
 from tsfinder.sessions import table
+from tsfinder.sessions.hosts import Votes
+from tsfinder.sessions.windows import ALL_TIME
 
 
 @dataclass
@@ -44,12 +46,9 @@ def read(path, **given):
 
 
 def sessions_from(log_lines):
-    """With visitors numbered by address and agent."""
     block = "".join(log_lines).encode()
     requests = parse(block, 0, detect(lines.split(block, "utf-8")[0], Ingest(), []), Ingest()).requests
-    numbers = {}
-    keys = zip(requests["client_ip"].to_pylist(), requests["user_agent"].to_pylist(), strict=True)
-    requests = requests.append_column("visitor", pa.array([numbers.setdefault(key, len(numbers)) for key in keys]))
+    requests = table.with_visitor(requests, "address_and_agent")
     requests = requests.append_column("site", pa.repeat("site", len(requests)))
     return table.sessions_of(requests.append_column("source", pa.repeat(0, len(requests))), Sessions())
 
@@ -61,13 +60,10 @@ def features_from(log_lines, hosts=("site.example",), timezone="UTC"):
 
 
 def finished_from(log_lines, hosts=("site.example",), assignments=()):
-    """Rows of the sessions table joined with those of the features table, before /robots.txt is considered."""
-    settings, sessions = load_settings(None, assignments), sessions_from(log_lines)
-    columns = table.describe(sessions) | Labeller(settings.labels).of_sessions(sessions)
-    columns |= features_of(sessions, lambda _: frozenset(hosts), settings.sessions)
-    described = pa.table(columns | {"campaign": pa.nulls(len(sessions.first), pa.string())})
-    traced = described.filter(described["trace"].is_valid())
-    demand = Demand.of(traced, has_unlisted_agent(traced)).over(settings.sessions.history_days)
-    rows = with_context(traced, demand, settings)
-    features = pa.Table.from_struct_array(rows["features"])
-    return pa.table({name: each[name] for each in (rows, features) for name in each.column_names if name != "features"})
+    """Rows of the sessions table joined with those of the features table, as one bucket."""
+    settings = load_settings(None, assignments, {"sessions": {"hosts": list(hosts)}, "labels": {"robots_txt": "off"}})
+    scope = Scope.of({"site": [ALL_TIME]}, {}, None, settings.sessions)
+    builder = Builder(scope, settings, Labeller(settings.labels), {})
+    described, counts = builder.describe(sessions_from(log_lines).requests, None, Votes())
+    sessions, features = builder.finish(described, trailing(counts, None, settings.sessions.history_days))
+    return pa.table({name: each[name][: len(features)] for each in (sessions, features) for name in each.column_names})

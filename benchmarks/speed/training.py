@@ -20,7 +20,7 @@ from tsfinder.feature_set import MAX_STEPS
 from tsfinder.federated.client import Fetch
 from tsfinder.federated.dataset import Dataset
 from tsfinder.federated.rounds import Round
-from tsfinder.model import disguises
+from tsfinder.model import augmentation
 from tsfinder.model.fitting import Learner, device_for, initial_weights
 from tsfinder.model.inputs import STEP_VECTORS
 from tsfinder.model.metrics import ScoreCounts
@@ -40,7 +40,7 @@ def local(scratch: Path, sites: Path) -> None:
     """On list labels, each site alone. Both take the same steps on the same sessions, and on a CPU one thread."""
     workspace, device = _prepared(scratch, "--sites", str(sites)), device_for("auto", None)
     windows = {site: [ALL_TIME] for site in workspace.progress.load().sites}
-    rows, splits = labelled_rows(workspace.tables, windows, workspace.settings, by_lists=True)
+    rows, splits = labelled_rows(workspace.tables, windows, workspace.settings, corrections=None)
     with closing(detector_clients(rows, splits, 1, from_evidence=False)) as clients:
         fetched = clients.ask_all(Fetch())
     torch.set_num_threads(1)
@@ -50,12 +50,12 @@ def local(scratch: Path, sites: Path) -> None:
         known, test = data.between(None, split.validate_until), data.between(split.validate_until, None)
         epochs = [data.drawn(known, federated.epoch_sessions, "none", seed) for seed in range(_EPOCHS)]
         sessions += sum(map(len, epochs))
-        trials = [trainer(workspace.settings, data, epochs, test, device) for trainer in (_product, _plain)]
-        results.append([(t, ScoreCounts.of(odds, data.is_crawler[test]).summary()) for t, odds in trials])
+        runs = [trainer(workspace.settings, data, epochs, test, device) for trainer in (_product, _plain)]
+        results.append([(t, ScoreCounts.of(odds, data.is_crawler[test]).summary()) for t, odds in runs])
     rates = []
-    for title, own in zip(("TS-Finder", "plain PyTorch"), zip(*results, strict=True), strict=True):
-        rates.append(sessions / sum(seconds for seconds, _ in own))
-        f1, auc = (fmean(metrics[name] for _, metrics in own) for name in ("f1", "auc"))
+    for title, trials in zip(("TS-Finder", "plain PyTorch"), zip(*results, strict=True), strict=True):
+        rates.append(sessions / sum(seconds for seconds, _ in trials))
+        f1, auc = (fmean(metrics[name] for _, metrics in trials) for name in ("f1", "auc"))
         print(f"  {title:<16}{rates[-1]:10,.0f} sessions a second on {device}, F1 {f1:.3f}, AUC {auc:.3f}")
     ratio("sessions a second, over plain PyTorch", *rates)
 
@@ -63,7 +63,7 @@ def local(scratch: Path, sites: Path) -> None:
 def rounds(scratch: Path, logs: Path) -> None:
     """A round's whole time, MLflow and the checkpoint included, less its clients' training spread over the cores."""
     options = ["--config", str(_TABLE_4), "--set", f"federated.rounds={_ROUNDS}"]
-    context, ends = _prepared(scratch, str(logs), options=options).tables.context, []
+    tables, ends = _prepared(scratch, str(logs), options=options).tables, []
 
     def timed(run: Any, done: Round, by_client: bool) -> None:
         ends.append((time.perf_counter(), sum(update.seconds for update in done.updates.values())))
@@ -71,11 +71,11 @@ def rounds(scratch: Path, logs: Path) -> None:
 
     with patch.object(modelling, "log_round", timed):
         main(["train", "--workspace", str(scratch), *options], standalone_mode=False)
-    cores, empty = context.defaultParallelism, []
+    cores, empty = tables.parallelism, []
     outside = median(end - start - busy / cores for (start, _), (end, busy) in pairwise(ends[_WARM_ROUNDS:]))
     for _ in range(_ROUNDS):
         start = time.perf_counter()
-        context.parallelize(range(10), 10).map(lambda number: number).collect()
+        tables.spark.range(10, numPartitions=10).mapInArrow(lambda batches: batches, "id long").collect()
         empty.append(time.perf_counter() - start)
     print(f"  outside local training {outside:.3f} s, empty job {median(empty):.3f} s")
     ratio("a round outside local training, over an empty job", outside, median(empty))
@@ -91,7 +91,7 @@ def _product(settings: Settings, data: Dataset, epochs: list[Ints], test: Ints, 
     start, federated = time.perf_counter(), settings.federated
     learner = Learner(settings.model, data.inputs, device)
     learner.load(initial_weights(settings.model, 0))
-    with patch.object(disguises, "HIDDEN_FIELD_SHARE", 0):  # the plain loop hides nothing either
+    with patch.object(augmentation, "HIDDEN_FIELD_SHARE", 0):  # the plain loop hides nothing either
         learner.fit(epochs, data.is_crawler, federated.batch_size, federated.learning_rate, 0)
     return time.perf_counter() - start, learner.log_odds(test)
 

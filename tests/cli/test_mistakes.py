@@ -36,6 +36,8 @@ def log(tmp_path):
         (["train"], "There is no workspace"),
         (["features", "--config", "/no/settings.toml"], "Cannot read the settings file"),
         (["export", "sessions", "--output", "sessions.xlsx"], "End the name in .csv"),
+        (["export", "sessions", "--output", "s.csv", "--since", "2026-03-02", "--until", "2026-03-01"], "is after"),
+        (["export", "nginx", "--output", "list", "--since", "2026-03-02"], "takes --as-of"),
     ],
 )
 def test_before_anything_is_created(fresh, arguments, message):

@@ -32,7 +32,7 @@ def test_a_client_that_raises_or_dies_fails_alone(spark):
         **dict.fromkeys(FEATURE_NAMES, 1.0),
     }
     rows = [{"site": "a", "session_id": str(number), "visitor": number, **common} for number in range(10)]
-    parts = spark.parallelize([pa.Table.from_pylist(rows)])
+    parts = spark.createDataFrame(pa.Table.from_pylist(rows))
     clients = detector_clients(parts, {"a": Split(MONDAY, MONDAY)}, 3, from_evidence=False)
 
     answers = clients.run({Client("a", n): Task(fate) for n, fate in enumerate(["lives", "raises", "dies"])})

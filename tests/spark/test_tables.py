@@ -1,29 +1,24 @@
-"""Arrow with Delta Kernel, and Delta's Spark connector, keep the same table."""
+"""What Delta's Spark connector writes, both readers read alike."""
 
 from datetime import timedelta
 
-import pyarrow as pa
 import pytest
-from deltalake import DeltaTable
 
 from tests.driving import MONDAY
 from tsfinder.schemas import CORRECTIONS
 from tsfinder.sessions.windows import Window
-from tsfinder.spark.predicates import Period
 from tsfinder.spark.tables import Tables
+from tsfinder.stages.progress import Progress, RemoteProgressFile
+from tsfinder.storage.periods import Period
+from tsfinder.storage.reader import DeltaRsReader, all_rows
 
 ODD = "O'Neil %20 é:x"
 
 
 def row(hour, site=ODD, number=0):
     start = MONDAY + timedelta(hours=hour, microseconds=1)
-    empty = dict.fromkeys(CORRECTIONS.schema.names)
-    return empty | {
-        "site": site,
-        "number": number,
-        "start": start,
-        "end": start + timedelta(minutes=30, microseconds=998),
-    }
+    times = {"start": start, "end": start + timedelta(minutes=30, microseconds=998)}
+    return dict.fromkeys(CORRECTIONS.schema.names) | {"site": site, "number": number, **times}
 
 
 def hours(first, last):
@@ -31,34 +26,44 @@ def hours(first, last):
 
 
 def ordered(rows):
-    return sorted(rows, key=lambda own: (own["site"], own["start"]))
+    return sorted(rows, key=lambda row: (row["site"], row["start"]))
 
 
-@pytest.mark.parametrize("scheme", ["file", "viewfs"])
-def test_replacing_and_scanning_a_period(spark, tmp_path, scheme):
-    """Only Hadoop can follow a viewfs URI, as with most remote storage."""
-    spark._jsc.hadoopConfiguration().set("fs.viewfs.mounttable.test.link./tables", tmp_path.as_uri())
-    tables = Tables(spark, {"file": f"file:{tmp_path}", "viewfs": "viewfs://test/tables"}[scheme])
+def test_replacing_and_reading_a_period(spark, tmp_path):
+    tables = Tables(spark, f"file:{tmp_path}/my `tables`")
+    readers = tables, DeltaRsReader(tmp_path / "my `tables`", lambda: pytest.fail("delta-rs must open it"))
+    assert [(reader.version(CORRECTIONS), all_rows(reader, CORRECTIONS)) for reader in readers] == [(None, [])] * 2
     tables.write_rows(CORRECTIONS, [*map(row, range(5)), row(2, "other")])
 
     tables.write_rows(CORRECTIONS, [row(2, number=1)], hours(1, 3))
 
-    expected = [row(0), row(2, number=1), row(4), row(2, "other")]
-    assert ordered(tables.rows(CORRECTIONS)) == expected
-    assert ordered(tables.read(CORRECTIONS).toArrow().to_pylist()) == expected
-    scanned = pa.concat_tables(tables.scan(CORRECTIONS, CORRECTIONS.schema.names, hours(4, 9)).collect())
-    assert scanned.to_pylist() == [row(4)]
-    assert 1 <= tables.sizes(CORRECTIONS, hours(4, 9))[ODD] <= 3
+    for reader in readers:
+        assert reader.version(CORRECTIONS) == 1
+        assert ordered(all_rows(reader, CORRECTIONS)) == [row(0), row(2, number=1), row(4), row(2, "other")]
+        assert reader.summaries(CORRECTIONS, [], len, hours(4, 9)) == {ODD: [1]}
 
 
-def test_every_reader_follows_a_checkpoint(spark, tmp_path):
+def test_spark_reads_what_delta_rs_cannot(spark, tmp_path):
     tables = Tables(spark, f"file:{tmp_path}")
-    for hour in range(12):
-        tables.write_rows(CORRECTIONS, [row(hour)], hours(0, 1) if hour == 1 else None)
+    tables.write_rows(CORRECTIONS, [row(0), row(1, number=1)])
+    spark.sql(f"ALTER TABLE delta.`{tmp_path}/corrections` SET TBLPROPERTIES (delta.enableDeletionVectors = true)")
+    tables.delete(CORRECTIONS, "number = 1")
 
-    expected = list(map(row, range(1, 12)))
-    assert list(tmp_path.glob("corrections/_delta_log/*10.checkpoint.parquet"))
-    assert tables.sizes(CORRECTIONS, hours(9, 10)) == {ODD: 2}
-    assert ordered(tables.rows(CORRECTIONS)) == expected
-    assert ordered(DeltaTable(tmp_path / "corrections").to_pyarrow_table().to_pylist()) == expected
-    assert tables.read(CORRECTIONS).where(hours(9, 10).sql).count() == 2
+    assert all_rows(DeltaRsReader(tmp_path, lambda: tables), CORRECTIONS) == [row(0)]
+
+
+def test_remote_progress_follows_format_1_and_survives_a_lost_save(spark, tmp_path):
+    file = RemoteProgressFile(Tables(spark, f"file:{tmp_path}"))
+    assert file.load() == Progress()
+    (tmp_path / "_progress").mkdir()
+    (tmp_path / "_progress/000000000009.json").write_text('{"format_version": 1, "builds": 5}')
+    progress = file.load()
+
+    for _ in range(2):
+        progress.builds += 1
+        file.save(progress)
+
+    assert file.load().builds == 7
+    for part in tmp_path.glob(f"_progress/{progress.saves % 2}/part-*"):
+        part.unlink()
+    assert file.load().builds == 6

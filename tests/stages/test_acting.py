@@ -3,13 +3,16 @@
 import csv
 import http.client
 import json
+import os
 import re
 import shutil
 import subprocess
 from collections import Counter
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable, write_deltalake
 from playwright.sync_api import sync_playwright
 
 from tests.driving import BROWSER, Product, line, write
@@ -27,8 +30,6 @@ SETTINGS = {"federated": {"rounds": 8}}
 @pytest.fixture(scope="module")
 def site(spark, tmp_path_factory):
     """Made through the Python API, in a session of the caller's."""
-    from pyspark.sql import SparkSession
-
     folder, lines = tmp_path_factory.mktemp("acting"), []
     for day in range(3):
         lines += day_of_logs("shop", FIRST_DAY + day * DAY, 200, bots=40)
@@ -40,7 +41,7 @@ def site(spark, tmp_path_factory):
             line(start, "/", "198.51.100.9", "GPTBot/1.2"),
         ]
     lines += [line(9, "/", "198.51.100.10", agent) for agent in ("Googlebot.GPTBot", "Googlebot", "Bingbot/2.0")]
-    product, session = Product(folder / "workspace"), SparkSession.builder.getOrCreate().newSession()
+    product, session = Product(folder / "workspace"), spark.newSession()
     product.finder = Finder(product.workspace, spark=session, settings=SETTINGS)
     product.page = product.finder.run(write(folder / "access.log", [*lines, f"{HOSTILE}\n"]), site="<b>shop")
     product.session, product.verdicts = session, product.rows("verdicts")
@@ -164,9 +165,44 @@ def test_no_text_from_the_log_reaches_a_list(site, tmp_path):
     )
 
 
+def test_exports_of_some_days_as_a_file_or_a_folder(site, tmp_path):
+    days = ("--since", "2026-03-03", "--until", "2026-03-03")
+    expected = sorted(row["session_id"] for row in site.verdicts if row["date"] == FIRST_DAY + DAY)
+    site("export", "sessions", "--output", tmp_path / "one.parquet", *days)
+    site("export", "sessions", "--output", tmp_path / "delta", "--format", "delta")
+    said = site("export", "sessions", "--output", tmp_path / "delta", "--format", "delta", *days).stdout
+    site("export", "requests", "--output", tmp_path / "folder", "--format", "parquet", *days)
+
+    assert f"Wrote {len(expected)} sessions" in said
+    for rows in (pq.read_table(tmp_path / "one.parquet"), DeltaTable(tmp_path / "delta").to_pyarrow_table()):
+        assert sorted(rows["session_id"].to_pylist()) == expected
+    assert {time.date() for time in pq.read_table(tmp_path / "folder")["ts"].to_pylist()} == {FIRST_DAY + DAY}
+
+
+@pytest.mark.parametrize(("folder", "format"), [("notes", "parquet"), ("notes", "delta"), ("table", "delta")])
+def test_an_export_replaces_no_other_folder(site, tmp_path, folder, format):
+    write(tmp_path / "notes/mine.txt", ["Keep me."])
+    write_deltalake(tmp_path / "table", pa.table({"mine": [1]}))
+    before = set(tmp_path.rglob("*"))
+
+    said = site("export", "sessions", "--output", tmp_path / folder, "--format", format, fails=True).stderr
+
+    assert "Name a new folder" in said
+    assert set(tmp_path.rglob("*")) == before
+
+
+def test_look_ups_start_no_jvm(site, tmp_path):
+    no_java = os.environ | {"JAVA_HOME": str(tmp_path)}
+
+    explained = site.process("explain", SCRAPER, env=no_java)
+    listed = site.process("export", "cidr", "--output", tmp_path / "list", env=no_java)
+
+    assert "What moved its score" in explained.stdout, explained.stderr
+    assert SCRAPER in (tmp_path / "list").read_text(), listed.stderr
+
+
 def test_the_requests_without_crawlers(site, tmp_path, monkeypatch):
-    monkeypatch.setattr("tsfinder.spark.parts.BUCKET_ROWS", 1500)
-    monkeypatch.setattr("tsfinder.spark.parts._SMALLEST_BUCKET", 1)
+    monkeypatch.setattr("tsfinder.spark.arrow.BUCKET_ROWS", 1500)
     for name in ("clean.parquet", "clean.log"):
         site("export", "requests", "--output", tmp_path / name)
 

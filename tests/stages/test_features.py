@@ -8,7 +8,7 @@ from tests import reference
 from tests.driving import BROWSER, GOOGLEBOT, Product, line, write
 from tsfinder.feature_set import FEATURE_NAMES
 from tsfinder.schemas import FEATURES
-from tsfinder.spark import parts
+from tsfinder.spark import arrow, sessionizing
 
 HITS = reference.random_hits(seed=100, visitors=60)
 SWAPPED = {BROWSER: "curl/8.0", GOOGLEBOT: BROWSER}
@@ -86,8 +86,8 @@ def test_robots_txt_marks_the_visitor_from_that_day_on_for_a_while(rows):
 
 
 def test_the_paper_profile_goes_by_address_at_any_partition_count(built, rows, monkeypatch):
-    monkeypatch.setattr(parts, "BUCKET_ROWS", 300)
-    monkeypatch.setattr(parts, "_SMALLEST_BUCKET", 1)
+    monkeypatch.setattr(arrow, "BUCKET_ROWS", 600)
+    monkeypatch.setattr(sessionizing, "_SMALLEST_BUCKET", 1)
 
     by_address = build(built, "model.profile=paper")
 

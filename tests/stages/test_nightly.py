@@ -114,6 +114,19 @@ def holding(product, marker):
     return [file for file in product.workspace.rglob("*") if file.is_file() and marker.encode() in content(file)]
 
 
+def test_expire_erases_rows_that_deletion_vectors_only_mark(copy, spark):
+    """The table is one file, which OPTIMIZE leaves alone while few of its rows are marked."""
+    copy("ingest", write(copy.workspace.parent / "old.log", [line(-24 * HOURS, "/", "198.51.100.98")]))
+    table = f"delta.`{copy.workspace}/tables/requests`"
+    spark.sql(f"OPTIMIZE {table}")
+    spark.sql(f"ALTER TABLE {table} SET TBLPROPERTIES (delta.enableDeletionVectors = true)")
+    assert holding(copy, "198.51.100.98")
+
+    copy("expire", "--set", "retention.days=6")
+
+    assert holding(copy, "198.51.100.98") == []
+
+
 def test_after_expire_an_expired_address_is_nowhere_and_stays_out(copy, logs):
     copy("correct", OLD_READER, "--as", "human")
     before = tables(copy)
@@ -134,6 +147,7 @@ def test_after_expire_an_expired_address_is_nowhere_and_stays_out(copy, logs):
     for name, rows in tables(copy).items():
         assert rows == [row for row in before[name] if (row["end"].date() if "end" in row else row["date"]) > FIRST_DAY]
         assert len(copy.delta(name).file_uris()) == 1
+    assert min(row["day"].date() for row in copy.rows("daily_counts")) > FIRST_DAY
     assert "Crawlers made" in (copy.workspace / "report.html").read_text()
 
     again = copy("ingest", logs, write(copy.workspace.parent / "unseen.log", [line(5, "/", OLD_READER)])).stdout

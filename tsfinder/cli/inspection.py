@@ -39,10 +39,11 @@ def inspect(options: Options, logs: tuple[str, ...], as_json: bool, site: str) -
     from tsfinder.logs import advice
     from tsfinder.logs.locations import find_files
     from tsfinder.logs.survey import Skipped, survey_file
+    from tsfinder.logs.tables import current_files
     from tsfinder.logs.tally import Tally
 
     settings, total, skipped = options.settings.of_site(site).ingest, Tally(), []
-    files = dict.fromkeys(file for place in logs for file in find_files(place))
+    files = current_files(dict.fromkeys(file for place in logs for file in find_files(place)))
     for found in (found for file in files for found in survey_file(file, settings, {})):
         if isinstance(found, Skipped):
             skipped.append(found)

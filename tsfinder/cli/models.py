@@ -43,7 +43,7 @@ def rollback(options: Options, to: int | None) -> None:
 def ui(options: Options, port: int) -> None:
     """Serve the MLflow UI for this workspace, on loopback."""
     workspace = options.open()
-    if (options.settings.storage.tracking_uri or "").startswith("http"):
+    if (options.settings.storage.tracking_uri or "").startswith(("http", "databricks")):
         raise UserError("storage.tracking_uri is an MLflow server, which has its own UI. Open that address.")
     try:
         socket.create_server(("127.0.0.1", port)).close()

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tsfinder.columns import Bools, Ints, constant, factorised, flags
-from tsfinder.schemas import COUNTS, DAILY_COUNTS, TIME
+from tsfinder.columns import Bools, Ints, constant, factorised, flags, with_columns
+from tsfinder.schemas import COUNTS, TIME
 
 INTEREST = ("sessions", "rendered", "searched")
 """What is counted under every key: sessions, those that rendered a page, and those that came from a search engine."""
@@ -79,11 +79,12 @@ def daily(keys: Ints, days: Ints, counted_on: Ints, values: Mapping[str, Ints | 
 
 
 def as_stored(site: str, counts: pa.Table) -> pa.Table:
-    """Rows of the daily counts table."""
+    """Rows of the daily counts table. Most counts are 0, and are stored as nulls, which Spark writes faster."""
     counts = counts.filter((pc.field("sessions") > 0) | (pc.field("robots_txt") > 0))
     values = {name: np.asarray(counts[name]) for name in (*COUNTS, "addresses")}
     rows = daily(np.asarray(counts["key"]), day_numbers(counts["day"]), day_numbers(counts["counted_on"]), values)
-    return rows.append_column("site", constant(site, len(rows))).select(DAILY_COUNTS.schema.names)
+    sparse = {name: pc.if_else(pc.equal(rows[name], 0), None, rows[name]) for name in values}
+    return with_columns(rows, sparse | {"site": constant(site, len(rows))})
 
 
 def trailing(new: pa.Table, stored: pa.Table | None, window: int) -> pa.Table:
@@ -97,12 +98,14 @@ def trailing(new: pa.Table, stored: pa.Table | None, window: int) -> pa.Table:
 
     def sums() -> Iterator[tuple[str, Ints]]:
         for name in (*COUNTS, "days"):
-            each_day = np.bincount(place, np.asarray(rows["with_pages" if name == "days" else name])).astype(np.int64)
+            each_day = np.bincount(
+                place, np.asarray(rows["with_pages" if name == "days" else name].fill_null(0))
+            ).astype(np.int64)
             running = np.append(0, np.cumsum(each_day > 0 if name == "days" else each_day))
             yield name, (running[1:] - running[earliest])[asked]
 
     daily_bits = np.zeros(len(places), np.int64)
-    np.bitwise_or.at(daily_bits, place, np.asarray(rows["addresses"]))
+    np.bitwise_or.at(daily_bits, place, np.asarray(rows["addresses"].fill_null(0)))
     bits, behind = daily_bits.copy(), np.arange(len(places))
     for lag in range(1, window + 1):
         behind = behind[behind - lag >= earliest[behind]]

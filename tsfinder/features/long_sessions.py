@@ -40,7 +40,7 @@ def summary_ends(session_end: datetime) -> datetime:
 @dataclass(frozen=True)
 class Summary:
     requests: int
-    bytes: int
+    bytes_sent: int
     path_names: list[str] | None
     own: Running
     stripped: Running
@@ -52,25 +52,24 @@ class Summary:
         return replace(
             self,
             requests=self.requests + len(requests),
-            bytes=self.bytes + (pc.sum(requests["bytes"]).as_py() or 0),
+            bytes_sent=self.bytes_sent + (pc.sum(requests["bytes"]).as_py() or 0),
             own=_advanced(self.own, each, settings.timezone),
             stripped=_advanced(self.stripped, each.stripped()[0], settings.timezone),
         )
 
-    def to_bytes(self) -> "bytes":  # type: ignore[valid-type]
+    def to_bytes(self) -> bytes:
         arrays = {f"{part} {name}": array for part in ("own", "stripped") for name, array in vars(self)[part].items()}
-        return save(
-            arrays | {"rest": np.frombuffer(orjson.dumps([self.requests, self.bytes, self.path_names]), np.uint8)}
-        )
+        rest = orjson.dumps({name: vars(self)[name] for name in ("requests", "bytes_sent", "path_names")})
+        return save(arrays | {"rest": np.frombuffer(rest, np.uint8)})
 
     @classmethod
-    def from_bytes(cls, content: Any) -> Self:
+    def from_bytes(cls, content: bytes) -> Self:
         arrays = load(content)
         own, stripped = (
             {name.removeprefix(part): array for name, array in arrays.items() if name.startswith(part)}
             for part in ("own ", "stripped ")
         )
-        return cls(*orjson.loads(arrays["rest"].tobytes()), own=own, stripped=stripped)  # type: ignore[misc]
+        return cls(**orjson.loads(arrays["rest"].tobytes()), own=own, stripped=stripped)
 
 
 def after_summaries(requests: pa.Table, resumed: pa.Table | None) -> pa.Table:
@@ -111,7 +110,7 @@ def continued(
 def _whole(rest: dict[str, Any], stored: dict[str, Any], summary: Summary) -> dict[str, Any]:
     """What differs between the row of a whole session and that of its `rest`."""
     row = {name: stored[name] for name in ("session_id", "date", "start", "user_agent", "trace")}
-    row |= {"requests": summary.requests, "bytes": summary.bytes, "path_names": summary.path_names or []}
+    row |= {"requests": summary.requests, "bytes": summary.bytes_sent, "path_names": summary.path_names or []}
     if rest["trace"] and not stored["trace"]:  # it had only asked for /robots.txt, so its first day left nothing
         row["trace"] = {name: value if name == "region" else type(value)() for name, value in rest["trace"].items()}
     if summary.own:

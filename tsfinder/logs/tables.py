@@ -1,6 +1,6 @@
 """Logs that are kept in tables. A row becomes a line of JSON, and is then read like any other."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from tsfinder.logs import lines
 from tsfinder.logs.diagnose import why_not_a_log
 from tsfinder.logs.formats.detect import detect
 from tsfinder.logs.ledger import FileSegment
-from tsfinder.logs.locations import LogFile
+from tsfinder.logs.locations import LogFile, find_files
 from tsfinder.logs.parser import parse
 from tsfinder.logs.survey import START, digest_of
 
@@ -32,6 +32,22 @@ def with_delta_tables(files: Iterable[LogFile]) -> list[LogFile | LogTable]:
     folders = sorted({file.uri.partition(_DELTA_LOG)[0] for file in files if _DELTA_LOG in file.uri})
     inside = tuple(f"{folder}/" for folder in folders)
     return [*(file for file in files if not file.uri.startswith(inside)), *(LogTable(name, True) for name in folders)]
+
+
+def current_files(files: Iterable[LogFile]) -> Iterator[LogFile]:
+    """For readers without Spark: of a Delta folder, only the files that the table has now."""
+    for each in with_delta_tables(files):
+        if isinstance(each, LogFile):
+            yield each
+            continue
+        from deltalake import DeltaTable
+        from deltalake.exceptions import DeltaError
+
+        try:
+            names = DeltaTable(each.name).to_pyarrow_dataset().files
+        except (DeltaError, OSError) as error:
+            raise UserError(f"Only `ingest`, with Spark, can read the Delta table {each.name}: {error}") from None
+        yield from (file for name in sorted(names) for file in find_files(f"{each.name}/{name}"))
 
 
 def segment_of(table: LogTable, site: str, batch: int, sample: list[bytes], settings: Ingest) -> FileSegment:

@@ -4,6 +4,7 @@ A kernel with several results, or with rows that only another kernel will read, 
 a binary column, so the JVM passes it on without converting its content. docs/speed.md measures what that saves.
 """
 
+import gc
 import pickle
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,7 +12,6 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
-from pyspark import StorageLevel
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -32,12 +32,11 @@ class Parcel(NamedTuple):
 
 Parcels = Iterable[Parcel]
 
-BUCKET_ROWS = 250_000
-"""The requests that a kernel takes at once, in about 500 MB."""
+BUCKET_ROWS = 200_000
+"""The requests that a kernel takes at once, in less than 1 GiB."""
 
 _PARCEL_ROWS = 50_000
 _PARCEL = pa.schema({"kind": pa.string(), "bucket": pa.int32(), "content": pa.binary()})
-_PARCEL_SQL = from_arrow_schema(_PARCEL)
 
 
 def task_count(work: int, most: int, parallelism: int) -> int:
@@ -49,7 +48,7 @@ def mapped(rows: DataFrame, kernel: Callable[[pa.Table], pa.Table], schema: pa.S
     def run(batches: Batches) -> Batches:
         return (batch for part in parts_of(batches) for batch in plain_batches(kernel(part), schema))
 
-    return rows.mapInArrow(run, from_arrow_schema(schema))
+    return _map(rows, run, schema)
 
 
 def from_shares(spark: SparkSession, shares: Sequence[Share], kernel: Callable[[Share], Parcels]) -> DataFrame:
@@ -58,11 +57,11 @@ def from_shares(spark: SparkSession, shares: Sequence[Share], kernel: Callable[[
     def run(batches: Batches) -> Batches:
         return _rows(p for batch in batches for number in batch["id"].to_pylist() for p in kernel(shares[number]))
 
-    return spark.range(len(shares), numPartitions=max(1, len(shares))).mapInArrow(run, _PARCEL_SQL)
+    return _map(spark.range(len(shares), numPartitions=max(1, len(shares))), run)
 
 
 def from_parts(rows: DataFrame, kernel: Callable[[pa.Table], Parcels]) -> DataFrame:
-    return rows.mapInArrow(lambda batches: _rows(p for part in parts_of(batches) for p in kernel(part)), _PARCEL_SQL)
+    return _map(rows, lambda batches: _rows(parcel for part in parts_of(batches) for parcel in kernel(part)))
 
 
 def from_groups(rows: DataFrame, key: Column, count: int, kernel: Callable[[pa.Table], Parcels]) -> DataFrame:
@@ -90,7 +89,7 @@ def from_each(parcels: DataFrame, kernel: Callable[[int, Any], Parcels]) -> Data
         rows = (row for batch in batches for row in batch.to_pylist())
         return _rows(p for row in rows for p in kernel(row["bucket"], pickle.loads(row["content"])))
 
-    return parcels.mapInArrow(run, _PARCEL_SQL)
+    return _map(parcels, run)
 
 
 def of_kind(parcels: DataFrame, kind: str) -> DataFrame:
@@ -102,7 +101,7 @@ def unpacked(parcels: DataFrame, schema: pa.Schema) -> DataFrame:
         tables = (from_ipc(content.as_buffer()) for batch in batches for content in batch["content"])
         return (batch for table in tables for batch in plain_batches(table, schema))
 
-    return parcels.select("content").mapInArrow(run, from_arrow_schema(schema))
+    return _map(parcels.select("content"), run, schema)
 
 
 def collected(parcels: DataFrame) -> list[Any]:
@@ -131,9 +130,19 @@ def streamed(rows: DataFrame) -> Iterator[pa.Table]:
 def kept(rows: DataFrame) -> Iterator[DataFrame]:
     """Computed only once while the block runs."""
     try:
-        yield rows.persist(StorageLevel.DISK_ONLY)
+        yield rows.persist()
     finally:
         rows.unpersist()
+
+
+def _map(rows: DataFrame, function: Callable[[Batches], Batches], schema: pa.Schema = _PARCEL) -> DataFrame:
+    def run(batches: Batches) -> Batches:
+        # Spark collects garbage after each task, which takes 0.1 s unless the imported modules are set aside.
+        if len(gc.get_objects()) > 50_000:
+            gc.freeze()
+        return function(batches)
+
+    return rows.mapInArrow(run, from_arrow_schema(schema))
 
 
 def _apply(rows: DataFrame, tasks: int, kernel: Callable[[pa.Table], Parcels]) -> DataFrame:
@@ -142,7 +151,7 @@ def _apply(rows: DataFrame, tasks: int, kernel: Callable[[pa.Table], Parcels]) -
 
     # Spark 4.0 can only hash the buckets, which loads the tasks less evenly.
     spread = rows.repartition if rows.sparkSession.version.startswith("4.0.") else rows.repartitionById
-    return spread(tasks, "bucket").groupBy("bucket").applyInArrow(run, _PARCEL_SQL)
+    return spread(tasks, "bucket").groupBy("bucket").applyInArrow(run, from_arrow_schema(_PARCEL))
 
 
 def _rows(parcels: Parcels) -> Batches:

@@ -19,8 +19,15 @@ from tsfinder.errors import UserError
 from tsfinder.spark.jars import check_java, delta_jars, without_delta
 
 _GIB = 1 << 30
-_JAVA_OPTIONS = "-XX:+UseParallelGC -XX:TieredStopAtLevel=1"
+_JAVA_OPTIONS = (
+    "-XX:+UseParallelGC -XX:MetaspaceSize=256m -XX:InlineSmallCode=500 -XX:Tier4InvocationThreshold=100000 "
+    "-XX:Tier4MinInvocationThreshold=20000 -XX:Tier4CompileThreshold=200000 -XX:Tier4BackEdgeThreshold=300000 "
+    "-Darrow.enable_unsafe_memory_access=true"
+)
+"""Only the hottest code is optimised. By default, compiling takes a third of a short-lived JVM's time."""
+
 _DELTA_EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
+_SELDOM_REPEATED = ("offset", "key", "visitor", "session_id", "start", "end")
 
 _NEEDED = {
     "spark.sql.session.timeZone": "UTC",
@@ -43,6 +50,13 @@ _LOCAL = {
     "spark.databricks.delta.snapshotPartitions": "1",  # the default of 50 suits tables of millions of files
     "spark.sql.sources.parallelPartitionDiscovery.parallelism": "8",  # VACUUM would start 10,000 tasks
     "spark.sql.maxConcurrentOutputFileWriters": "8",  # without it, every write sorts its rows by site
+    "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),  # any other limit is checked for every row
+    "spark.hadoop.parquet.compression.codec.zstd.level": "1",
+    "spark.hadoop.parquet.size.statistics.enabled": "false",
+    "spark.hadoop.parquet.column.statistics.enabled": "false",  # Delta keeps its own, for each file
+    **{f"spark.hadoop.parquet.enable.dictionary#{name}": "false" for name in _SELDOM_REPEATED},
+    "spark.sql.adaptive.enabled": "false",
+    "spark.shuffle.compress": "false",  # parcels are compressed already
     # Delta runs the same few queries over and over: these let it reuse their compiled code.
     "spark.sql.codegen.cache.maxEntries": "2000",
     "spark.sql.artifact.isolation.enabled": "false",

@@ -108,7 +108,7 @@ def built(tables: Tables, builder: Builder, sizes: Mapping[str, int]) -> Iterato
             stored = stored.where(f"NOT ({scope.recounted.sql})")
             keys = arrow.unpacked(by_key, _KEYS)
             few = sum(sizes.values()) <= 2 * arrow.BUCKET_ROWS  # then the stored counts need no shuffle
-            stored = stored.join(keys.hint("broadcast" if few else "shuffle_hash"), "key", "left_semi")
+            stored = stored.join(keys.hint("broadcast" if few else "merge"), "key", "left_semi")
             by_key = by_key.union(_routed("stored", stored, "key", buckets))
         summed = kept(arrow.from_buckets(by_key, buckets.tasks, look_back))
         answered = of_kind(described, "sessions").union(of_kind(summed, "history"))

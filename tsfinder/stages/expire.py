@@ -1,6 +1,7 @@
 """Removing what is older than the retention, for good, and compacting what stays."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 
 from tsfinder.errors import UserError
@@ -15,6 +16,7 @@ from tsfinder.schemas import (
     SESSIONS,
     TABLES,
     VERDICTS,
+    Table,
 )
 from tsfinder.sessions.windows import DAY, midnight
 from tsfinder.stages.batches import settled_progress
@@ -25,6 +27,8 @@ from tsfinder.storage.periods import any_of, moment, of_sites
 log = logging.getLogger(__name__)
 
 _DELTAS_USUAL_HOURS = 7 * 24
+_AT_ONCE = 3
+"""Tables. Most of the time goes into planning, which takes one core for each."""
 
 
 def expire(workspace: Workspace, as_of: date | None) -> dict[str, date]:
@@ -48,15 +52,19 @@ def expire(workspace: Workspace, as_of: date | None) -> dict[str, date]:
     )
     expired = {REQUESTS: lines, REJECTS: lines, DAILY_COUNTS: counts}
     expired |= dict.fromkeys((FEATURES, SESSIONS, VERDICTS, CORRECTIONS), sessions)
-    for table in (*TABLES, DAILY_COUNTS, ROW_DIGESTS):
-        if workspace.reader.version(table) is None:
-            continue
+    tables = workspace.tables
+
+    def tidy(table: Table) -> None:
         erasing = bool(limits) and table in expired
-        log.info("%s %s", "Expiring and compacting" if erasing else "Compacting", table.name)
         if erasing:
-            workspace.tables.delete(table, expired[table])
-            workspace.tables.purge(table)
-        workspace.tables.compact(table, 0 if erasing else _DELTAS_USUAL_HOURS)
+            tables.delete(table, expired[table])
+            tables.purge(table)
+        tables.compact(table, 0 if erasing else _DELTAS_USUAL_HOURS)
+
+    log.info("%s the tables", "Expiring and compacting" if limits else "Compacting")
+    existing = [table for table in (*TABLES, DAILY_COUNTS, ROW_DIGESTS) if workspace.reader.version(table) is not None]
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        list(pool.map(tidy, existing))
 
     if limits and (resources := load_resources(workspace.resources_file)):
         kept = {

@@ -138,7 +138,7 @@ def _assemble(
     for site in {client.site for client in members}:
         until = splits[site].validate_until
         seen_until[site] = max(until, seen_until.get(site, until))
-    # Evidence yields few people, whom a site's own weights learn by heart. Two more steps of equation 10 temper that.
+    # Few people have evidence, so a site's own weights overfit them. Two more steps of equation 10 reduce that.
     share = 1 - (1 - settings.federated.global_share) ** 2 if settings.model.profile == "default" else 0
     card = Card(
         network=settings.model,

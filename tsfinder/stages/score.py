@@ -72,8 +72,7 @@ def score(workspace: Workspace, as_of: date | None, everything: bool = False) ->
         due = Period(windows)
         lacks_referrers_or_assets = [name for name, site in progress.sites.items() if site.lacks_referrers_or_assets]
         judge = Judge(model, version, lacks_referrers_or_assets, settings.verdicts, ranges if ranges.contents else None)
-        tables, corrections = workspace.tables, Corrections(all_rows(workspace.reader, CORRECTIONS))
-        tables.write(VERDICTS, scoring.verdicts(tables, due, judge, corrections), due)
+        scoring.score(workspace.tables, due, judge, Corrections(all_rows(workspace.reader, CORRECTIONS)))
     scored = Scored(version, traffic_by_site(summaries.daily_verdicts(workspace.reader)))
     if windows:
         _log_drift(workspace, progress, scored, as_of)
