@@ -46,9 +46,13 @@ def read(path, **given):
 
 
 def sessions_from(log_lines):
+    """With visitors in the order of their first lines."""
     block = "".join(log_lines).encode()
     requests = parse(block, 0, detect(lines.split(block, "utf-8")[0], Ingest(), []), Ingest()).requests
-    requests = table.with_visitor(requests, "address_and_agent")
+    numbers = {}
+    keys = zip(requests["client_ip"].to_pylist(), requests["user_agent"].to_pylist(), strict=True)
+    visitors = [numbers.setdefault(key, len(numbers) + 1) << 32 for key in keys]
+    requests = requests.append_column("visitor", pa.array(visitors))
     requests = requests.append_column("site", pa.repeat("site", len(requests)))
     return table.sessions_of(requests.append_column("source", pa.repeat(0, len(requests))), Sessions())
 

@@ -3,15 +3,23 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from threading import Thread
 from typing import TypeVar
 
 Result = TypeVar("Result")
 
 
 def started(function: Callable[[], Result]) -> Future[Result]:
-    pool = ThreadPoolExecutor(1)
-    future = pool.submit(function)
-    pool.shutdown(wait=False)
+    """The process may end without waiting for it, as it does after a user's mistake."""
+    future = Future[Result]()
+
+    def run() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:
+            future.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
     return future
 
 

@@ -2,7 +2,8 @@
 
 python -m benchmarks.speed goaccess LOGS [LARGER_LOGS]    needs goaccess; LOGS is a folder of combined logs
 python -m benchmarks.speed nights LOGS                    a file for each day
-python -m benchmarks.speed extremes LOGS                  at least 2M lines
+python -m benchmarks.speed shapes LOGS                    LOGS only train the model
+python -m benchmarks.speed packing LOGS
 python -m benchmarks.speed small LOGS
 python -m benchmarks.speed local SITES                    a folder for each site
 python -m benchmarks.speed rounds LOGS
@@ -13,7 +14,8 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-_MODULES = dict.fromkeys(("goaccess", "nights", "extremes", "small"), "pipeline")
+_MODULES = dict.fromkeys(("goaccess", "nights", "small"), "pipeline")
+_MODULES |= {"shapes": "shapes", "packing": "packing"}
 _MODULES |= dict.fromkeys(("local", "rounds"), "training")
 
 if len(sys.argv) < 3 or sys.argv[1] not in _MODULES:

@@ -1,5 +1,6 @@
 """Timing whole commands, with the peak memory of all their processes."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,15 +13,19 @@ import psutil
 
 Word = str | Path
 
+_NIGHT = """
+import sys
+from tsfinder.cli import main
+for arguments in (["ingest", *sys.argv[2:]], ["features"], ["score"]):
+    main([*arguments, "--workspace", sys.argv[1]], standalone_mode=False)
+"""
+
 
 @dataclass(frozen=True)
 class Cost:
-    seconds: float = 0.0
-    peak: int = 0
+    seconds: float
+    peak: int
     """Resident bytes, summed over the process tree, so shared pages count more than once."""
-
-    def __add__(self, other: "Cost") -> "Cost":
-        return Cost(self.seconds + other.seconds, max(self.peak, other.peak))
 
 
 def measure(title: str, *command: Word) -> Cost:
@@ -41,6 +46,17 @@ def measure(title: str, *command: Word) -> Cost:
 
 def stage(workspace: Path, name: str, *arguments: Word) -> Cost:
     return measure(f"tsfinder {name}", sys.executable, "-m", "tsfinder", name, *arguments, "--workspace", workspace)
+
+
+def night(title: str, workspace: Path, *logs: Word) -> Cost:
+    """`ingest`, `features` and `score` in one process."""
+    return measure(title, sys.executable, "-c", _NIGHT, workspace, *logs)
+
+
+def with_model(trained: Path, workspace: Path) -> Path:
+    """A new workspace that has the model of another, and no tables."""
+    shutil.rmtree(workspace, ignore_errors=True)
+    return shutil.copytree(trained, workspace, ignore=shutil.ignore_patterns("tables"))
 
 
 def ratio(title: str, cost: float, yardstick: float) -> None:

@@ -3,7 +3,7 @@
 import gzip
 import json
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 
 import pytest
 
@@ -14,6 +14,7 @@ from tsfinder.logs import ledger, lines
 from tsfinder.logs.locations import find_files
 from tsfinder.logs.rows import Reading, read_with
 from tsfinder.logs.survey import Survey, survey_file
+from tsfinder.logs.tally import Tally
 
 
 class Site:
@@ -29,10 +30,12 @@ class Site:
         for source, offset in plan.replaced:
             self.sources = [r for r in self.sources if r["source"] != source or r["first_offset"] < offset]
             self.requests = [r for r in self.requests if r["source"] != source or r["offset"] < offset]
-        reading, outcomes = Reading(settings, 1, None), {}
-        for run in (run for share in ledger.share_out(plan.segments, 3) for run in share):
-            self.requests += [row for rows in reading.requests(run, outcomes.update) for row in rows.to_pylist()]
-        self.sources += [reading.source_row(segment, outcomes[segment.key].tally) for segment in plan.segments]
+        reading, tallies = Reading(settings, 1, None), defaultdict(Tally)
+        runs = (run for share in ledger.share_out(plan.segments, 3) for run in share)
+        for block in (block for run in runs for block in reading.of_file(run)):
+            self.requests += block.requests.to_pylist()
+            tallies[block.key] += block.tally
+        self.sources += [reading.source_row(segment, tallies[segment.key]) for segment in plan.segments]
         self.requests.sort(key=lambda row: (row["source"], row["offset"]))
 
     def ingest(self, folder, **settings):

@@ -7,7 +7,6 @@ import sys
 
 import boto3
 import pytest
-from deltalake import DeltaTable
 
 from tests.driving import BIN, ROOT, Product, write
 from tests.servers import free_port, serving
@@ -77,7 +76,7 @@ def test_spark_4_0(logs, expected, tmp_path):
         succeeded(product, "run", "--sites", logs / str(night), *QUICK, env=environment)
 
     assert_as_expected(product, expected)
-    assert DeltaTable(tmp_path / "tables/sessions").history()[0]["engineInfo"].startswith("Apache-Spark/4.0.")
+    assert "Apache-Spark/4.0." in (tmp_path / f"tables/sessions/_delta_log/{0:020}.json").read_text()
 
 
 def test_spark_connect(logs, expected, tmp_path):

@@ -14,12 +14,20 @@ log = logging.getLogger(__name__)
 QUIET_SECONDS = 15.0
 
 
+class _Listener(logging.Handler):
+    def __init__(self, spoke: threading.Event) -> None:
+        super().__init__()
+        self._spoke = spoke
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._spoke.set()
+
+
 @contextmanager
 def ticking() -> Iterator[None]:
     """Logs how far Spark has come whenever nothing has been logged for a while."""
     start, spoke, ended = time.monotonic(), threading.Event(), threading.Event()
-    listener = logging.Handler()
-    listener.addFilter(lambda _: bool(spoke.set()))
+    listener = _Listener(spoke)
 
     def tick() -> None:
         while not ended.wait(QUIET_SECONDS):

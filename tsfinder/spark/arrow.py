@@ -136,11 +136,11 @@ def kept(rows: DataFrame) -> Iterator[DataFrame]:
 
 
 def _map(rows: DataFrame, function: Callable[[Batches], Batches], schema: pa.Schema = _PARCEL) -> DataFrame:
-    def run(batches: Batches) -> Batches:
+    def run(batches: Batches) -> Iterator[pa.RecordBatch]:
         # Spark collects garbage after each task, which takes 0.1 s unless the imported modules are set aside.
         if len(gc.get_objects()) > 50_000:
             gc.freeze()
-        return function(batches)
+        return iter(function(batches))
 
     return rows.mapInArrow(run, from_arrow_schema(schema))
 

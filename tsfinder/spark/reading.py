@@ -72,7 +72,7 @@ def lines_of(tables: Tables, table: LogTable) -> tuple[DataFrame, list[bytes]]:
 
 
 def known_rows(tables: Tables, site: str) -> DataFrame:
-    return tables.read(ROW_DIGESTS).where(sql.col("site") == site)
+    return tables.read_as_it_is(ROW_DIGESTS).where(sql.col("site") == site)
 
 
 def has_all(lines: DataFrame, known: DataFrame, sources: list[int]) -> bool:

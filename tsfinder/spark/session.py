@@ -105,7 +105,7 @@ def start_spark(settings: config.Spark, log_file: Path) -> SparkSession:
 
 
 def is_on_this_machine(spark: SparkSession) -> bool:
-    return hasattr(spark, "_jsc") and _is_local(spark.sparkContext.master)
+    return hasattr(spark, "_jsc") and _is_local(spark.sparkContext.master or "")
 
 
 def tasks_done(spark: SparkSession) -> tuple[int, int]:

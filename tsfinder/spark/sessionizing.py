@@ -104,8 +104,8 @@ def built(tables: Tables, builder: Builder, sizes: Mapping[str, int]) -> Iterato
         described = kept(arrow.from_buckets(by_visitor, buckets.tasks, describe))
         by_key = of_kind(described, "counts")
         if scope.history:
-            stored = tables.read(DAILY_COUNTS, Period(scope.history, ("day",)))
-            stored = stored.where(f"NOT ({scope.recounted.sql})")
+            earlier = f"({Period(scope.history, ('day',)).sql}) AND NOT ({scope.recounted.sql})"
+            stored = tables.read_as_it_is(DAILY_COUNTS).where(earlier)
             keys = arrow.unpacked(by_key, _KEYS)
             few = sum(sizes.values()) <= 2 * arrow.BUCKET_ROWS  # then the stored counts need no shuffle
             stored = stored.join(keys.hint("broadcast" if few else "merge"), "key", "left_semi")

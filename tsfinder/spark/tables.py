@@ -41,8 +41,14 @@ class Tables:
     def read(self, table: Table, period: Period | None = None) -> DataFrame:
         rows = load(self.spark, "delta", self.uri(table))
         if rows is None:
-            return self.spark.createDataFrame([], from_arrow_schema(table.schema)).where("false")
+            return self._frame(table, [])
         return rows.where(period.sql) if period else rows
+
+    def read_as_it_is(self, table: Table) -> DataFrame:
+        """Stays at the present version. Writing to a table makes Spark drop what it cached from its latest one."""
+        version = self.version(table)
+        reader = self.spark.read.format("delta").option("versionAsOf", version)
+        return self.read(table) if version is None else reader.load(self.uri(table))
 
     def summaries(
         self, table: Table, columns: Sequence[str], summarise: Summarise[Summary], period: Period | None = None
@@ -58,7 +64,7 @@ class Tables:
         writer.mode("overwrite" if replacing else "append").save(self.uri(table))
 
     def write_rows(self, table: Table, rows: list[dict[str, Any]], replacing: Period | None = None) -> None:
-        self.write(table, self.spark.createDataFrame(pa.Table.from_pylist(rows, table.schema)).coalesce(1), replacing)
+        self.write(table, self._frame(table, rows).coalesce(1), replacing)
 
     def delete(self, table: Table, condition: str) -> None:
         self.spark.sql(f"DELETE FROM {self._name(table)} WHERE {condition}")
@@ -87,6 +93,9 @@ class Tables:
         looks = arrow.from_shares(self.spark, [folder] * self.parallelism, lambda f: [arrow.Parcel("", 0, f.is_dir())])
         if not all(arrow.collected(looks)):
             raise UserError(f"The executors cannot see {folder}. Set storage.tables to storage that they share.")
+
+    def _frame(self, table: Table, rows: list[dict[str, Any]]) -> DataFrame:
+        return self.spark.createDataFrame(pa.Table.from_pylist(rows, table.schema), from_arrow_schema(table.schema))
 
     def _name(self, table: Table) -> str:
         return f"delta.`{self.uri(table).replace('`', '``')}`"

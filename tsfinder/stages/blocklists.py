@@ -36,7 +36,7 @@ def addresses(reader: Reader, policy: Policy) -> Listing:
 def agents(reader: Reader, policy: Policy) -> Listing:
     known = known_names()
     crawlers = (crawler for found in _each(reader, policy.crawlers) for crawler in found)
-    seen = sorted(own for own in crawlers if is_token(own[0]) and known.get(own[0]) == own[1])
+    seen = sorted((name, kind, before) for name, kind, before in crawlers if is_token(name) and known.get(name) == kind)
     entries, earlier = {name: category for name, category, _ in seen}, {name for name, _, before in seen if before}
     return _total([Listing(entries), *_each(reader, lambda part: policy.agents(part, set(entries), earlier))])
 

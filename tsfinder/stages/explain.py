@@ -20,8 +20,8 @@ from tsfinder.verdicts.decision import BEHAVIOUR
 
 def explain(workspace: Workspace, address: str, site: str | None, limit: int) -> tuple[list[Row], list[Case]]:
     """All of its verdicts, and the latest `limit` of them in full."""
-    progress = workspace.progress.load()
-    sessions = find_visitor(workspace, progress, address, site, None)
+    client, progress = client_at(address), workspace.progress.load()
+    sessions = find_visitor(workspace, progress, client, site, None)
     shown = sorted(sessions, key=lambda row: row["start"])[-limit:]
     sites = Period({row["site"]: [ALL_TIME] for row in shown if row["basis"] == BEHAVIOUR})
     people = totals(workspace.reader.summaries(VERDICTS, VERDICTS.schema.names, latest_people, sites), list)
@@ -29,14 +29,18 @@ def explain(workspace: Workspace, address: str, site: str | None, limit: int) ->
     return sessions, [found[row["session_id"]] for row in shown]
 
 
+def client_at(address: str) -> str:
+    if not (client := canonical(address)):
+        raise UserError(f"{address!r} is not an address or a host name. For a whole network, use labels.file.")
+    return client
+
+
 def find_visitor(
-    workspace: Workspace, progress: Progress, address: str, site: str | None, agent: str | None
+    workspace: Workspace, progress: Progress, client: str, site: str | None, agent: str | None
 ) -> list[Row]:
     """Its verdicts in order, of which there is at least one. `agent` is any part of the agent."""
     progress.require_verdicts()
     progress.require_site(site)
-    if not (client := canonical(address)):
-        raise UserError(f"{address!r} is not an address or a host name. For a whole network, use labels.file.")
     found = workspace.reader.summaries(
         VERDICTS, VERDICTS.schema.names, lambda part: part.filter(pc.field("client_ip") == client).to_pylist()
     )
