@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame
 
 from tsfinder.errors import UserError
 from tsfinder.spark import arrow
-from tsfinder.spark.tables import load
+from tsfinder.spark.tables import load, plainly_typed
 
 
 def in_order(rows: DataFrame, keys: Sequence[str], most_rows: int) -> Iterator[pa.Table]:
@@ -27,5 +27,6 @@ def write_folder(rows: DataFrame, format: str, uri: str) -> int:
         if earlier is None or earlier.columns != rows.columns:
             raise UserError(f"{uri} holds something else than an export of this kind. Name a new folder.")
     # Statistics on other columns would keep addresses in Delta's log after their rows are gone.
-    rows.write.format(format).mode("overwrite").option("delta.dataSkippingStatsColumns", "site").save(uri)
+    writer = plainly_typed(rows).write.format(format).option("delta.dataSkippingStatsColumns", "site")
+    writer.mode("overwrite").save(uri)
     return spark.read.format(format).load(uri).count()

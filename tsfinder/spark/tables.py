@@ -60,7 +60,7 @@ class Tables:
         """Adds the rows, and in the same commit removes those in `replacing`, where every new row must be."""
         options = {"delta.dataSkippingStatsColumns": ",".join(table.statistics), "mergeSchema": "true"}
         options |= {"replaceWhere": replacing.sql} if replacing else {}
-        writer = rows.write.format("delta").partitionBy("site").options(**options)
+        writer = plainly_typed(rows).write.format("delta").partitionBy("site").options(**options)
         writer.mode("overwrite" if replacing else "append").save(self.uri(table))
 
     def write_rows(self, table: Table, rows: list[dict[str, Any]], replacing: Period | None = None) -> None:
@@ -99,6 +99,11 @@ class Tables:
 
     def _name(self, table: Table) -> str:
         return f"delta.`{self.uri(table).replace('`', '``')}`"
+
+
+def plainly_typed(rows: DataFrame) -> DataFrame:
+    """Spark Connect gives text a collation, which would enter the table's schema, where delta-rs refuses it."""
+    return rows.selectExpr(*(f"CAST(`{name}` AS {kind}) AS `{name}`" for name, kind in rows.dtypes))
 
 
 def load(spark: SparkSession, format: str, uri: str, **options: str) -> DataFrame | None:
