@@ -11,6 +11,7 @@ from tsfinder.errors import UserError
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
+    from tsfinder.logs.tables import LogTable
     from tsfinder.prefetch.predictor import Predictor
 
 Location = str | os.PathLike[str]
@@ -29,7 +30,7 @@ class Finder:
     ) -> None:
         """Opens the workspace, or creates it.
 
-        `spark` is a classic or a Connect session with Delta, and is neither reconfigured nor stopped. Without it, the
+        `spark` is a classic or a Connect session with Delta, and is not stopped. Without it, the
         running Spark is used, or a local one is started. `settings` go by section, and win over the TOML file
         `config`, which the workspace remembers.
         """
@@ -61,15 +62,12 @@ class Finder:
 
         Returns the number of new lines.
         """
-        from tsfinder.logs.tables import LogTable
         from tsfinder.stages.ingest import ingest
         from tsfinder.stages.inputs import find_input
 
         workspace = self._workspace
         folder = None if sites is None else os.fspath(sites)
-        given = [
-            os.fspath(log) if isinstance(log, str | os.PathLike) else LogTable("DataFrame", rows=log) for log in logs
-        ]
+        given = [os.fspath(log) if isinstance(log, str | os.PathLike) else _as_table(log) for log in logs]
         files = find_input(given, site, folder, workspace.settings, workspace.path)
         with workspace.writing():
             return sum(result.total.lines for result in ingest(workspace, files).values())
@@ -126,3 +124,13 @@ class Finder:
         if name not in tables:
             raise UserError(f"There is no table {name!r}. Choose among {', '.join(tables)}.")
         return self._workspace.tables.read(tables[name])
+
+
+def _as_table(rows: object) -> "LogTable":
+    from pyspark.sql import DataFrame
+
+    from tsfinder.logs.tables import LogTable
+
+    if not isinstance(rows, DataFrame):
+        raise UserError(f"A log is a path or a Spark DataFrame, not a {type(rows).__module__}.{type(rows).__name__}.")
+    return LogTable("DataFrame", rows=rows)

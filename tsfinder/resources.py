@@ -34,7 +34,7 @@ _LISTED = {
     "prog": "exe dll dat msi jar apk dmg deb rpm bin wasm iso",
     "compressed": "zip rar gzip tar gz 7z bz2 xz zst tgz",
 }
-EXTENSIONS: Extensions = {extension: name for name, own in _LISTED.items() for extension in own.split()}
+EXTENSIONS: Extensions = {extension: name for name, listed in _LISTED.items() for extension in listed.split()}
 
 _KIND_OF_TYPE = {
     **dict.fromkeys(("web", "html", "noExtension"), "page"),

@@ -38,6 +38,7 @@ def log(tmp_path):
         (["export", "sessions", "--output", "sessions.xlsx"], "End the name in .csv"),
         (["export", "sessions", "--output", "s.csv", "--since", "2026-03-02", "--until", "2026-03-01"], "is after"),
         (["export", "nginx", "--output", "list", "--since", "2026-03-02"], "takes --as-of"),
+        (["export", "sessions", "--output", "o[2]", "--format", "parquet"], "for a glob"),
     ],
 )
 def test_before_anything_is_created(fresh, arguments, message):

@@ -8,7 +8,7 @@ from tests.driving import MONDAY
 from tsfinder.schemas import CORRECTIONS
 from tsfinder.sessions.windows import Window
 from tsfinder.spark.tables import Tables
-from tsfinder.stages.progress import Progress, RemoteProgressFile
+from tsfinder.stages.progress import LocalProgressFile, Progress, RemoteProgressFile
 from tsfinder.storage.periods import Period
 from tsfinder.storage.reader import DeltaRsReader, all_rows
 
@@ -63,7 +63,7 @@ def test_remote_progress_follows_format_1_and_survives_a_lost_save(spark, tmp_pa
         progress.builds += 1
         file.save(progress)
 
-    assert file.load().builds == 7
+    assert file.load().builds == LocalProgressFile(tmp_path).load().builds == 7
     for part in tmp_path.glob(f"_progress/{progress.saves % 2}/part-*"):
         part.unlink()
     assert file.load().builds == 6

@@ -171,7 +171,9 @@ def test_exports_of_some_days_as_a_file_or_a_folder(site, tmp_path):
     site("export", "sessions", "--output", tmp_path / "one.parquet", *days)
     site("export", "sessions", "--output", tmp_path / "delta", "--format", "delta")
     said = site("export", "sessions", "--output", tmp_path / "delta", "--format", "delta", *days).stdout
-    site("export", "requests", "--output", tmp_path / "folder", "--format", "parquet", *days)
+    (tmp_path / "folder").mkdir()
+    for limits in ((), days):
+        site("export", "requests", "--output", tmp_path / "folder", "--format", "parquet", *limits)
 
     assert f"Wrote {len(expected)} sessions" in said
     for rows in (pq.read_table(tmp_path / "one.parquet"), DeltaTable(tmp_path / "delta").to_pyarrow_table()):
@@ -181,7 +183,7 @@ def test_exports_of_some_days_as_a_file_or_a_folder(site, tmp_path):
 
 @pytest.mark.parametrize(("folder", "format"), [("notes", "parquet"), ("notes", "delta"), ("table", "delta")])
 def test_an_export_replaces_no_other_folder(site, tmp_path, folder, format):
-    write(tmp_path / "notes/mine.txt", ["Keep me."])
+    write(tmp_path / "notes/.mine", ["Keep me."])
     write_deltalake(tmp_path / "table", pa.table({"mine": [1]}))
     before = set(tmp_path.rglob("*"))
 

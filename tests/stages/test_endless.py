@@ -30,12 +30,12 @@ def six_days(spark, tmp_path_factory):
     return product
 
 
-def seventh_night(six_days, folder, deleted, *before):
+def seventh_night(six_days, folder, deleted):
     product = Product(shutil.copytree(six_days.workspace, folder / "copy"))
     for table, condition in deleted.items():
         product.delta(table).delete(condition)
-    for arguments in (*before, ("ingest", write(folder / "new.log", one_day(6))), ("features",)):
-        product(*arguments)
+    product("ingest", write(folder / "new.log", one_day(6)))
+    product("features")
     return product
 
 
@@ -53,7 +53,12 @@ def test_without_the_old_rows_it_equals_one_batch(six_days, product, tmp_path):
 
 
 def test_its_summary_goes_when_its_first_requests_expire(six_days, tmp_path):
-    nightly = seventh_night(six_days, tmp_path, {}, ("expire", "--set", "retention.days=5"))
+    expired = Product(shutil.copytree(six_days.workspace, tmp_path / "expired"))
+    assert any(row["summary"] for row in expired.rows("sessions"))
 
+    expired("expire", "--set", "retention.days=5")
+    nightly = seventh_night(expired, tmp_path, {})
+
+    assert not any(row["summary"] for row in expired.rows("sessions"))
     [monitor] = (row for row in nightly.rows("features") if row["requests"] > 9)
     assert (monitor["requests"], monitor["visitor_sessions"], monitor["visitor_pages"]) == (6 * 72, 1, 72)

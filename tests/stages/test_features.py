@@ -89,6 +89,8 @@ def test_the_paper_profile_goes_by_address_at_any_partition_count(built, rows, m
     monkeypatch.setattr(arrow, "BUCKET_ROWS", 600)
     monkeypatch.setattr(sessionizing, "_SMALLEST_BUCKET", 1)
 
+    monkeypatch.setattr(sessionizing, "_WORTH_A_FILE", 20)
+
     by_address = build(built, "model.profile=paper")
 
     assert len(built.delta("sessions").file_uris()) > len({row["site"] for row in rows})

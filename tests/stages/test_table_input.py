@@ -22,12 +22,14 @@ def paths(product):
     return Counter(int(row["path"][1:]) for row in product.rows("requests"))
 
 
-def test_a_delta_folder_through_appends_compaction_and_a_new_column(product, tmp_path):
+def test_a_delta_folder_through_appends_compaction_and_a_new_column(product, tmp_path, monkeypatch):
     folder = tmp_path / "logs/table"
     write_deltalake(folder, rows(1, 2, 2))
     write_deltalake(folder, rows(3), mode="append")
     DeltaTable(folder).optimize.compact()
-    product("ingest", folder / "*.parquet", *FIELDS)  # file by file, as format 1 read such a folder
+    with monkeypatch.context() as format_1:
+        format_1.setattr("tsfinder.stages.inputs.with_delta_tables", list)
+        product("ingest", folder, *FIELDS)
     assert paths(product).total() > 4
 
     assert "In all: 4 lines" in product("inspect", folder, *FIELDS).stdout
@@ -42,6 +44,17 @@ def test_a_delta_folder_through_appends_compaction_and_a_new_column(product, tmp
     assert "No new lines" in product("ingest", folder, *FIELDS).stdout
     assert paths(product) == {1: 1, 2: 3, 3: 1, 4: 1}
     assert sum(row["lines"] for row in product.rows("sources")) == 6
+
+
+def test_one_partition_of_a_delta_folder_and_then_all(product, tmp_path):
+    for number, day in enumerate("aab"):
+        write_deltalake(tmp_path / "table", rows(number, day=day), mode="append", partition_by="day")
+    DeltaTable(tmp_path / "table").optimize.compact()
+
+    product("ingest", tmp_path / "table/day=a", *FIELDS)
+    assert paths(product) == {0: 1, 1: 1}
+    product("ingest", tmp_path / "table", *FIELDS)
+    assert paths(product) == {0: 1, 1: 1, 2: 1}
 
 
 def test_a_catalogue_table_is_read_again_under_new_settings(product, spark, tmp_path):
@@ -59,12 +72,15 @@ def test_a_catalogue_table_is_read_again_under_new_settings(product, spark, tmp_
 
 
 def test_a_dataframe_of_whole_lines(product, spark):
+    spark = spark.newSession()
+    spark.conf.unset("spark.sql.catalog.spark_catalog")  # Delta's extension alone must do
     finder = Finder(product.workspace, spark=spark)
     frame = spark.createDataFrame(
         [(text.strip(),) for text in (line(path="/1"), "junk\nmore", line(path="/2"))], ["value"]
     )
-    with pytest.raises(UserError, match="empty"):
-        finder.ingest(frame.limit(0))
+    for logs, message in (([frame.limit(0)], "empty"), ([frame, frame], "by itself"), ([[1]], "a Spark DataFrame")):
+        with pytest.raises(UserError, match=message):
+            finder.ingest(*logs)
 
     assert (finder.ingest(frame), finder.ingest(frame.repartition(2))) == (3, 0)
 

@@ -48,7 +48,7 @@ class Builder:
 
         `resumed` are those visitors' stored sessions that go on from a summary.
         """
-        site, recounted = site_of(requests), self.scope.recounted
+        site, days = site_of(requests), self.scope.recounted_days
         settings = self.settings.of_site(site).sessions
         hosts_on = hosts.own_on(settings.hosts, hosts.hosts_by_day(votes))
         sessions = table.sessions_of(long_sessions.after_summaries(requests, resumed), settings)
@@ -59,11 +59,10 @@ class Builder:
         rows = carried_over(long_sessions.continued(rows, sessions, resumed, hosts_on, settings), resumed)
         rows = Period(self.scope.windows).inside(rows)
         # The other sessions are in the stored counts already.
-        counted = recounted.holds(rows) | self._lost_its_start(site, rows)
+        counted = Period(days, ("start", "counted_on")).holds(rows) | self._lost_its_start(site, rows)
         counts = history.count_sessions(rows, counted, evidence.has_unlisted_agent(rows))
-        return rows, pa.concat_tables(
-            [counts, robots.count_requests(requests, rows, recounted.holds, self.settings.labels)]
-        )
+        asked = robots.count_requests(during(days).inside(requests), rows, self.settings.labels)
+        return rows, pa.concat_tables([counts, asked])
 
     def to_store(self, site: str, counts: pa.Table) -> pa.Table:
         """Rows of the daily counts table, from all the new counts of some keys."""

@@ -60,10 +60,14 @@ class Scope:
         return _edges(self.windows)
 
     @property
+    def recounted_days(self) -> Windows:
+        """The days that lie wholly inside a window."""
+        return {site: [w for w in map(_days_inside, spans) if w.start <= w.end] for site, spans in self.windows.items()}
+
+    @property
     def recounted(self) -> Period:
-        """The daily counts of the days that lie wholly inside a window. They are replaced."""
-        days = {site: [w for w in map(_days_inside, spans) if w.start <= w.end] for site, spans in self.windows.items()}
-        return Period(days, ("counted_on",))
+        """The daily counts that are replaced: all of their sessions are built again."""
+        return Period(self.recounted_days, ("day", "counted_on"))
 
 
 def _edges(windows: Windows) -> Period:
@@ -82,4 +86,4 @@ def _can_resume(session: dict[str, Any], windows: list[Window]) -> bool:
 def _days_inside(window: Window) -> Window:
     if window == ALL_TIME:
         return window
-    return Window(midnight((window.start - DAY.resolution).date()) + DAY, midnight(window.end.date()) - DAY)
+    return Window(midnight((window.start - DAY.resolution).date()) + DAY, midnight(window.end.date()) - DAY.resolution)

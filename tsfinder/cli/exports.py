@@ -60,6 +60,8 @@ def export(
         raise UserError(f"The folder {Path(output).parent} does not exist.")
     if not folder_format and Path(output).is_dir():
         raise UserError(f"{output} is a folder. Name a file, or give --format delta or parquet.")
+    if folder_format and set(output if ":/" in output else str(Path(output).absolute())) & set("*?[]{}\\"):
+        raise UserError(f"Spark would take {output} for a glob. Name a folder without any of * ? [ ] {{ }} \\.")
     if kind in _ROWS:
         if not folder_format:
             check_format(Path(output), kind)

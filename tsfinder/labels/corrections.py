@@ -35,8 +35,8 @@ class Corrections:
         labels = np.full(len(sessions), None)
         rows = np.flatnonzero(holds(sessions["client_ip"], pc.is_in, pa.array(self._by_address)))
         for row, session in zip(rows, sessions.select(self.columns).take(rows).to_pylist(), strict=True):
-            for own in self._by_address[session["client_ip"]]:
-                same_visitor = own["site"] == session["site"] and own["user_agent"] in (None, session["user_agent"])
-                if same_visitor and own["start"] <= session["end"] and session["start"] <= own["end"]:
-                    labels[row] = own["label"]
+            for fix in self._by_address[session["client_ip"]]:
+                same_visitor = fix["site"] == session["site"] and fix["user_agent"] in (None, session["user_agent"])
+                if same_visitor and fix["start"] <= session["end"] and session["start"] <= fix["end"]:
+                    labels[row] = fix["label"]
         return pa.array(labels, pa.string())

@@ -1,26 +1,21 @@
 """Labels from requests for /robots.txt."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsfinder import config, resources
-from tsfinder.columns import Bools, Ints, flags, holds, map_distinct
+from tsfinder.columns import Ints, flags, holds, map_distinct
 from tsfinder.features.history import History, daily, day_numbers, keys_of
 from tsfinder.features.traces import hashed
 from tsfinder.labels.label import CRAWLER, ROBOTS_TXT, UNLISTED
 
 
-def count_requests(
-    requests: pa.Table, sessions: pa.Table, is_counted: Callable[[pa.Table], Bools], settings: config.Labels
-) -> pa.Table:
+def count_requests(requests: pa.Table, sessions: pa.Table, settings: config.Labels) -> pa.Table:
     """Daily counts of the requests for /robots.txt, with an empty row for each other day that `marked` looks up."""
     asking = holds(requests["path"], pc.equal, resources.ROBOTS_TXT) & (settings.robots_txt != "off")
-    asking = requests.select(["site", "visitor", "client_ip", "ts"]).filter(asking)
+    asking = requests.select(["visitor", "client_ip", "ts"]).filter(asking)
     asking = asking.append_column("address", map_distinct(asking["client_ip"], hashed, pa.int64()))
-    asking = asking.filter(is_counted(asking.append_column("counted_on", pc.floor_temporal(asking["ts"], unit="day"))))
     rows, days = _days_of(sessions)
     lacking = (days > day_numbers(sessions["start"])[rows]) | flags(sessions["trace"].is_null())[rows]
     keys = np.concatenate([_keys(asking, settings), _keys(sessions, settings)[rows[lacking]]])

@@ -48,7 +48,7 @@ def hosts_by_day(votes: Votes) -> dict[date, frozenset[str]]:
     days: dict[date, dict[bool, dict[str, int]]] = defaultdict(lambda: defaultdict(dict))
     for (day, style, host), count in votes.items():
         days[day][style][host] = count
-    return {day: own_hosts(own[True], own[False]) for day, own in days.items()}
+    return {day: own_hosts(counts[True], counts[False]) for day, counts in days.items()}
 
 
 def own_on(given: Iterable[str], inferred: Mapping[date, frozenset[str]]) -> HostsOn:

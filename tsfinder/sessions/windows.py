@@ -37,9 +37,9 @@ def whole_days(windows: Windows, days_before: int = 0) -> Windows:
     return {
         site: merged(
             Window(midnight(w.start.date()) - days_before * DAY, midnight(w.end.date()) + DAY - DAY.resolution)
-            for w in own
+            for w in spans
         )
-        for site, own in windows.items()
+        for site, spans in windows.items()
     }
 
 

@@ -25,8 +25,10 @@ def explain(error: Exception) -> str:
         return "The disk is full. Free some space and run it again: nothing is lost."
     if "OutOfMemoryError" in text:
         return "Spark ran out of memory. Raise spark.driver.memory or spark.executor.memory, and run it again."
-    if "DeltaCatalog" in text or "Failed to find the data source: delta" in text:
+    if "Cannot find catalog plugin" in text or "Failed to find the data source: delta" in text:
         return without_delta()
+    if 'No FileSystem for scheme "s3"' in text:
+        return "This Spark reaches S3 as s3a://, with the package hadoop-aws. docs/cluster.md has more."
     if "No module named 'tsfinder'" in text:
         return "The executors' Python does not have tsfinder. docs/cluster.md shows how to ship it."
     innermost = (_CAUSE.findall(text) or [text.strip().partition("\n")[0]])[-1]

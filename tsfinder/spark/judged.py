@@ -31,9 +31,8 @@ def judged_requests(
     sessions = tables.read(VERDICTS, Period(windows)).withColumn("day", sql.expr(_SESSION_DAYS))
     sessions = sessions.select(*{"site", "visitor", "start", "end", *of_verdict}, sql.col("day").alias("date"))
     joined = requests.join(sessions.hint("merge"), ["site", "visitor", "date"], "inner")
-    return joined.where("ts BETWEEN start AND `end`").select(
-        *dict.fromkeys(["site", "ts", "visitor", *columns, *of_verdict])
-    )
+    wanted = dict.fromkeys(["site", "ts", "visitor", *columns, *of_verdict])
+    return joined.where("ts BETWEEN start AND `end`").select(*wanted)
 
 
 def overviews(tables: Tables) -> dict[str, Overview]:

@@ -10,7 +10,6 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as sql
 
 from tsfinder.config import Ingest
-from tsfinder.errors import UserError
 from tsfinder.logs.ledger import FileSegment, share_out
 from tsfinder.logs.locations import LogFile
 from tsfinder.logs.rows import Block, Reading
@@ -57,8 +56,8 @@ def read_files(tables: Tables, segments: Sequence[FileSegment], readings: Mappin
 def lines_of(tables: Tables, table: LogTable) -> tuple[DataFrame, list[bytes]]:
     """Each row as a `line` with its `digest` and `position`, and a sample of the lines."""
     rows = table.rows or (tables.spark.read.format("delta").load if table.is_path else tables.spark.table)(table.name)
-    if not rows.columns:
-        raise UserError(f"{table.name} has no columns.")
+    if table.only:
+        rows = rows.where(sql.col("_metadata.file_name").isin([uri.rpartition("/")[2] for uri in table.only]))
     columns = [(sql.col(f"`{name.replace('`', '``')}`"), name, kind) for name, kind in sorted(rows.dtypes)]
     record = sql.struct(*((col.cast("string") if kind == "binary" else col).alias(name) for col, name, kind in columns))
     line = sql.to_json(record, _AS_JSON | {"ignoreNullFields": "false"})

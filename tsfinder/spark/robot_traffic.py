@@ -15,9 +15,11 @@ from tsfinder.federated.dataset import Split
 from tsfinder.labels.label import CRAWLER
 from tsfinder.prefetch import popularity, replay, samples
 from tsfinder.prefetch.predictor import Resource, TypeModel
+from tsfinder.prefetch.samples import cut_windows
 from tsfinder.schemas import REQUESTS, TIME
 from tsfinder.sessions.windows import Window, Windows
 from tsfinder.spark import arrow
+from tsfinder.spark.arrow import Parcel
 from tsfinder.spark.judged import judged_requests
 from tsfinder.spark.tables import Tables
 from tsfinder.spark.timelines import of_site, timelines
@@ -39,14 +41,11 @@ def window_rows(tables: Tables, windows: Windows, settings: Settings) -> Iterato
     extensions = settings.sessions.all_extensions
     buckets = arrow.task_count(tables.read(REQUESTS, during(windows)).count(), arrow.BUCKET_ROWS, 1)
     robots = _robot_requests(tables, windows, settings, samples.COLUMNS)
-    cut = arrow.from_groups(
-        robots, sql.col("visitor"), buckets, lambda part: [arrow.Parcel("", 0, samples.cut_windows(part, extensions))]
-    )
+    cut = arrow.from_groups(robots, sql.col("visitor"), buckets, lambda p: [Parcel("", 0, cut_windows(p, extensions))])
     with arrow.kept(arrow.unpacked(cut, _WINDOW)) as rows:
         lines, most = timelines(rows, "ts"), settings.prefetch.max_windows
-        cuts = {
-            site: datetime.fromtimestamp(line.at(np.array([TRAINING_SHARE]))[0], UTC) for site, line in lines.items()
-        }
+        seconds = {site: line.at(np.array([TRAINING_SHARE]))[0] for site, line in lines.items()}
+        cuts = {site: datetime.fromtimestamp(second, UTC) for site, second in seconds.items()}
         lot = sql.pmod(sql.xxhash64("start"), sql.lit(2**30)) / 2**30
         sampled = rows.where(lot < of_site({site: most / line.rows for site, line in lines.items()}))
         yield sampled, {site: Split(time, time) for site, time in cuts.items()}
@@ -69,9 +68,8 @@ def replays(
         around[site] = [Window(*(datetime.fromtimestamp(end, UTC) for end in ends + np.array([0, 1])))]
 
     def run(requests: pa.Table) -> dict[str, Any]:
-        return replay.replay(
-            replay.trace_of(requests, cuts[site_of(requests)], model, settings.sessions.gap_minutes * 60)
-        )
+        gap = settings.sessions.gap_minutes * 60
+        return replay.replay(replay.trace_of(requests, cuts[site_of(requests)], model, gap))
 
     requests = judged_requests(tables, around, settings.sessions.visitor, replay.COLUMNS, replay.OF_VERDICT)
     number = of_site({site: n for n, site in enumerate(around)})

@@ -27,6 +27,7 @@ _JAVA_OPTIONS = (
 """Only the hottest code is optimised. By default, compiling takes a third of a short-lived JVM's time."""
 
 _DELTA_EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
+_CATALOGUE = "spark.sql.catalog.spark_catalog"
 _SELDOM_REPEATED = ("offset", "key", "visitor", "session_id", "start", "end")
 
 _NEEDED = {
@@ -35,7 +36,7 @@ _NEEDED = {
 }
 _DEFAULTS = {
     "spark.app.name": "tsfinder",
-    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+    _CATALOGUE: "org.apache.spark.sql.delta.catalog.DeltaCatalog",
     "spark.sql.parquet.compression.codec": "zstd",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",  # the default, INT96, has no statistics
     # A night rewrites the files that it touches, so compaction must not make them large.
@@ -73,10 +74,13 @@ def running_spark() -> SparkSession | None:
     return None
 
 
-def start_spark(settings: config.Spark, log_file: Path) -> SparkSession:
-    """The running session if there is one. A JVM that is started here writes to `log_file`, not the terminal."""
-    if running := running_spark():
-        return running
+def start_spark(settings: config.Spark, log_file: Path, session: SparkSession | None = None) -> SparkSession:
+    """The given or running session if there is one. A JVM that is started here writes to `log_file`."""
+    if session := session or running_spark():
+        has_delta = _DELTA_EXTENSION in (session.conf.get("spark.sql.extensions", "") or "")
+        if has_delta and session.conf.get(_CATALOGUE, None) in (None, "builtin"):
+            session.conf.set(_CATALOGUE, _DEFAULTS[_CATALOGUE])
+        return session
     chosen: dict[str, Any] = {k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in settings.conf.items()}
     if "SPARK_REMOTE" in os.environ or "spark.remote" in chosen:
         return SparkSession.builder.config(map=chosen | _NEEDED).getOrCreate()

@@ -54,6 +54,7 @@ class _Buckets:
 def built(tables: Tables, builder: Builder, sizes: Mapping[str, int]) -> Iterator[tuple[dict[Table, DataFrame], int]]:
     """The new rows of each table, and the number of sessions. `sizes` are about each site's requests."""
     scope, buckets = builder.scope, _Buckets.sized(sizes, tables.parallelism)
+    is_large = max(sizes.values()) >= _WORTH_A_FILE
 
     def route_requests(part: pa.Table) -> Parcels:
         part = encoded(part, ("site", *REQUESTS.repetitive))
@@ -61,6 +62,8 @@ def built(tables: Tables, builder: Builder, sizes: Mapping[str, int]) -> Iterato
         yield from buckets.parcels("requests", site_of(part), builder.wanted(part), "visitor")
 
     def describe(bucket: int, rows: dict[str, pa.Table]) -> Parcels:
+        if "requests" not in rows:
+            return
         site = buckets.site(bucket)
         sessions, counts = builder.describe(rows["requests"], rows.get("resumed"), votes[site])
         yield Parcel("sessions", bucket, sessions)
@@ -81,21 +84,20 @@ def built(tables: Tables, builder: Builder, sizes: Mapping[str, int]) -> Iterato
     def by_age(table: Table, rows: pa.Table) -> Parcels:
         """Rows that the next night will leave alone get files of their own, which it then need not rewrite."""
         settled = builder.settled(rows)
-        settled &= settled.sum() >= _WORTH_A_FILE
+        settled &= is_large and settled.sum() >= _WORTH_A_FILE
         return (Parcel(f"{table.name} {age}", 0, share) for age, share in split_by(rows, settled.astype(np.int64)))
 
     def rows_of(parcels: DataFrame, table: Table) -> DataFrame:
         recent, settled = (arrow.unpacked(of_kind(parcels, f"{table.name} {age}"), table.schema) for age in (0, 1))
-        return settled.union(recent) if max(sizes.values()) >= _WORTH_A_FILE else recent
+        return settled.union(recent) if is_large else recent
 
     with ExitStack() as stack:
 
         def kept(parcels: DataFrame) -> DataFrame:
             return stack.enter_context(arrow.kept(parcels))
 
-        routed = kept(
-            arrow.from_parts(tables.read(REQUESTS, during(scope.read)).select(*REQUEST_COLUMNS), route_requests)
-        )
+        requests = tables.read(REQUESTS, during(scope.read)).select(*REQUEST_COLUMNS)
+        routed = kept(arrow.from_parts(requests, route_requests))
         votes = totals(arrow.by_site_summaries(of_kind(routed, "votes")), Votes)
         by_visitor = of_kind(routed, "requests")
         if scope.resumed:
@@ -113,10 +115,8 @@ def built(tables: Tables, builder: Builder, sizes: Mapping[str, int]) -> Iterato
         summed = kept(arrow.from_buckets(by_key, buckets.tasks, look_back))
         answered = of_kind(described, "sessions").union(of_kind(summed, "history"))
         finished = kept(arrow.from_buckets(answered, buckets.tasks, finish))
-        rows = {
-            table: rows_of(summed if table == DAILY_COUNTS else finished, table)
-            for table in (FEATURES, DAILY_COUNTS, SESSIONS)
-        }
+        rows = {table: rows_of(finished, table) for table in (FEATURES, SESSIONS)}
+        rows[DAILY_COUNTS] = rows_of(summed, DAILY_COUNTS)
         yield rows, sum(arrow.collected(of_kind(finished, "total")))
 
 

@@ -69,6 +69,9 @@ class Tables:
     def delete(self, table: Table, condition: str) -> None:
         self.spark.sql(f"DELETE FROM {self._name(table)} WHERE {condition}")
 
+    def clear(self, table: Table, column: str, condition: str) -> None:
+        self.spark.sql(f"UPDATE {self._name(table)} SET {column} = NULL WHERE {column} IS NOT NULL AND ({condition})")
+
     def purge(self, table: Table) -> None:
         """Rewrites the files in which deletion vectors, if someone has enabled them, only mark rows as deleted."""
         if "deletionVectors" in self.spark.sql(f"DESCRIBE DETAIL {self._name(table)}").collect()[0].tableFeatures:
@@ -81,7 +84,8 @@ class Tables:
 
     def texts(self, folder: str) -> list[str]:
         """The content of each file under a folder beside the tables."""
-        files = load(self.spark, "text", f"{self.root}/{folder}", wholetext="true", recursiveFileLookup="true")
+        options = {"wholetext": "true", "recursiveFileLookup": "true", "pathGlobFilter": "*.{json,txt}"}
+        files = load(self.spark, "text", f"{self.root}/{folder}", **options)
         return [] if files is None else [row.value for row in files.collect()]
 
     def save_text(self, folder: str, text: str) -> None:

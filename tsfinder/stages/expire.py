@@ -46,9 +46,9 @@ def expire(workspace: Workspace, as_of: date | None) -> dict[str, date]:
     limits = {name: site.expired_before for name, site in progress.sites.items() if site.expired_before}
 
     lines = any_of(f"{of_sites([name])} AND (date < '{day}' OR date IS NULL)" for name, day in limits.items())
-    sessions, counts = (
+    sessions, started, counts = (
         any_of(f"{of_sites([name])} AND `{column}` < {moment(midnight(day))}" for name, day in limits.items())
-        for column in ("end", "day")
+        for column in ("end", "start", "day")
     )
     expired = {REQUESTS: lines, REJECTS: lines, DAILY_COUNTS: counts}
     expired |= dict.fromkeys((FEATURES, SESSIONS, VERDICTS, CORRECTIONS), sessions)
@@ -58,6 +58,8 @@ def expire(workspace: Workspace, as_of: date | None) -> dict[str, date]:
         erasing = bool(limits) and table in expired
         if erasing:
             tables.delete(table, expired[table])
+            if table is SESSIONS and "summary" in tables.read(table).columns:  # it names a session's first paths
+                tables.clear(table, "summary", started)
             tables.purge(table)
         tables.compact(table, 0 if erasing else _DELTAS_USUAL_HOURS)
 

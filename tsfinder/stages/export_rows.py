@@ -1,5 +1,6 @@
 """Exporting sessions and requests for other tools."""
 
+import re
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
+from tsfinder.errors import UserError
 from tsfinder.labels.label import CRAWLER
 from tsfinder.report.exports import REQUEST_COLUMNS, SESSION_COLUMNS, write_rows
 from tsfinder.schemas import REQUESTS, VERDICTS
@@ -16,6 +18,8 @@ from tsfinder.spark.judged import judged_requests
 from tsfinder.stages.progress import Progress
 from tsfinder.stages.workspace import Workspace
 from tsfinder.storage.periods import during, starting
+
+_FROM_SPARK = re.compile(r"\.?(part-.*\.parquet|_SUCCESS)(\.crc)?")
 
 
 @dataclass(frozen=True)
@@ -51,10 +55,23 @@ def export_requests(workspace: Workspace, export: Export) -> int:
     )
 
 
+def _folder(export: Export) -> tuple[str, bool]:
+    """Its URI, and whether an earlier export there may be replaced. Spark deletes all of a Parquet folder to do so."""
+    if ":/" in export.output and not export.output.startswith("file:"):
+        return export.output, export.folder_format == "delta"
+    folder = Path(re.sub("^file:/*", "/", export.output)).expanduser().absolute()
+    names = [entry.name for entry in folder.iterdir()] if folder.exists() else []
+    is_export = "_delta_log" in names if export.folder_format == "delta" else all(map(_FROM_SPARK.fullmatch, names))
+    if names and not is_export:
+        raise UserError(f"{folder} holds something other than an export of this kind. Name a new folder.")
+    if not names and folder.exists():
+        folder.rmdir()
+    return f"file:{folder}", True
+
+
 def _write(rows: DataFrame, schema: pa.Schema, order: list[str], at_most: DataFrame, export: Export) -> int:
     """`at_most` is as long as `rows` or longer, and cheaper to count."""
     if export.folder_format:
-        uri = export.output if ":/" in export.output else f"file:{Path(export.output).expanduser().absolute()}"
-        return exporting.write_folder(rows.select(schema.names), export.folder_format, uri)
+        return exporting.write_folder(rows.select(schema.names), export.folder_format, *_folder(export))
     ordered = exporting.in_order(rows.select(*dict.fromkeys([*schema.names, *order])), order, at_most.count())
     return write_rows(ordered, schema, Path(export.output))

@@ -69,6 +69,7 @@ def ingest(workspace: Workspace, inputs: Inputs) -> dict[str, Ingested]:
     if parts:
         with arrow.kept(reduce(lambda some, more: some.union(more), parts)) as parcels:
             if new := _account(reading.tallies(parcels), readings, results):
+                _replace_files(log_tables, sources, results)
                 _write(workspace, progress, parcels, sources, new, results)
     if not sources and not any(result.total.lines for result in results.values()):
         raise UserError(advice.nothing_readable([each for result in results.values() for each in result.skipped]))
@@ -134,7 +135,7 @@ def _write(
 ) -> None:
     tables, reader = workspace.tables, workspace.reader
     replaced = [(site, *each) for site, result in results.items() for each in result.plan.replaced]
-    open_batch(workspace, progress, new[0]["batch"], [*replaced, *_read_as_files(sources, new)])
+    open_batch(workspace, progress, new[0]["batch"], replaced)
     for name, result in results.items():
         site, sign = progress.sites.setdefault(name, SiteProgress()), advice.sign_of_proxy(result.total)
         site.proxy_sign = sign if result.total.requests >= _TELLING_REQUESTS else site.proxy_sign or sign
@@ -159,15 +160,19 @@ def _write(
     commit_batch(workspace, progress, sources, new)
 
 
-def _read_as_files(sources: Rows, new: Rows) -> set[tuple[str, int, int]]:
-    """The Parquet files of a Delta folder that were ingested one by one. The table's rows replace them."""
-    folders = [(row["site"], f"{row['file']}/", set(row["days"])) for row in new if not row["marks"]]
-    return {
-        (site, row["source"], 0)
-        for site, folder, days in folders
-        for row in sources
-        if row["site"] == site and row["file"].startswith(folder) and days.intersection(row["days"])
-    }
+def _replace_files(log_tables: list[tuple[str, LogTable]], sources: Rows, results: dict[str, Ingested]) -> None:
+    """Format 1 read a Delta folder's Parquet files one by one. The table's rows replace theirs."""
+    for site, table in log_tables:
+        days = results[site].files.get(table.name, Tally()).days
+        files = [r for r in sources if r["site"] == site and r["file"].endswith(".parquet") and days & {*r["days"]}]
+        if table.is_path:
+            inside = (r for r in files if r["file"].startswith(f"{table.name}/"))
+            results[site].plan.replaced += {
+                (r["source"], 0) for r in inside if not table.only or r["file"] in table.only
+            }
+        elif files:
+            message = "%s has new rows on days that were read from %s. If they are the same, they now count twice."
+            log.warning(message, table.name, files[0]["file"])
 
 
 def _warn(workspace: Workspace, site: str, result: Ingested) -> None:

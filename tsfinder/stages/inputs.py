@@ -35,4 +35,8 @@ def find_input(
 def _found(given: Sequence[str | LogTable], excluded: tuple[str, ...]) -> list[LogFile | LogTable]:
     files = {file for place in given if isinstance(place, str) for file in find_files(place)}
     found = with_delta_tables(sorted(file for file in files if not file.uri.startswith(excluded)))
-    return [*found, *(place for place in given if isinstance(place, LogTable))]
+    found += [place for place in given if isinstance(place, LogTable)]
+    tables = [each for each in found if isinstance(each, LogTable)]
+    if len(tables) > 1 and not all(table.is_path for table in tables):  # rows that both have would count twice
+        raise UserError("Give a catalogue table or a DataFrame by itself, and any other table in another call.")
+    return found

@@ -110,7 +110,7 @@ def conclude(
     if settings.model.profile == "default" and members:
         model = _calibrated(run, clients, members, splits, model, settings)
     tested = {
-        site: own.sessions for site, own in assess(clients, members, model, model.card.seen_until, settings).items()
+        site: held.sessions for site, held in assess(clients, members, model, model.card.seen_until, settings).items()
     }
     promote, reason = _promotion(run, clients, members, model, champion, settings)
     number = registry.register(model, run.id, state.progress.job)
@@ -156,8 +156,8 @@ def _assemble(
 def _calibrated(
     run: Run, clients: Clients, members: list[Client], splits: Splits, model: Model, settings: Settings
 ) -> Model:
-    held_out = assess(clients, members, model, {site: own.train_until for site, own in splits.items()}, settings)
-    shared, own = calibrate(held_out, settings.training.false_positive_budget)
+    held_out = assess(clients, members, model, {site: cut.train_until for site, cut in splits.items()}, settings)
+    shared, by_site = calibrate(held_out, settings.training.false_positive_budget)
     for site, tested in held_out.items():
         if (people := round(tested.people.sum())) < ENOUGH_PEOPLE:
             cure = (
@@ -168,7 +168,7 @@ def _calibrated(
         update={
             "budget": settings.training.false_positive_budget,
             "thresholds": shared,
-            "site_thresholds": model.card.site_thresholds | own,
+            "site_thresholds": model.card.site_thresholds | by_site,
         }
     )
     log_calibration(run, card, held_out)

@@ -55,8 +55,8 @@ class _Trained:
         by_site: dict[str, dict[str, Outcome]] = {}
         for client, outcomes in answers.items():
             for name, outcome in outcomes.items():
-                own = by_site.setdefault(client.site, {})
-                own[name] = own[name] + outcome if name in own else outcome
+                totals = by_site.setdefault(client.site, {})
+                totals[name] = totals[name] + outcome if name in totals else outcome
         return figures(by_site, self.transitions)
 
 
@@ -78,8 +78,8 @@ def evaluate(workspace: Workspace, as_of: date | None) -> dict[str, Any]:
         found = trained.figures(settings, baselines=True)
         log.info("Replaying later requests through caches")
         splits = {site: trained.clients.splits[site] for site in found["sites"]}
-        for site, own in robot_traffic.replays(workspace.tables, windows, splits, trained.model, settings).items():
-            found["sites"][site]["cache"] = own
+        for site, cache in robot_traffic.replays(workspace.tables, windows, splits, trained.model, settings).items():
+            found["sites"][site]["cache"] = cache
         log_prefetch(trained.run, found)
     with replacing(workspace.prefetch_file) as draft:
         draft.write_text(json.dumps(found))
@@ -88,11 +88,11 @@ def evaluate(workspace: Workspace, as_of: date | None) -> dict[str, Any]:
 
 def _scope(workspace: Workspace, as_of: date | None) -> tuple[Settings, Windows]:
     """The rounds take their shape from `prefetch`, and the rest from `federated`."""
-    progress, own = workspace.progress.load(), workspace.settings.prefetch
+    progress, prefetch = workspace.progress.load(), workspace.settings.prefetch
     progress.require_verdicts()
-    shape = own.model_dump(include={"rounds", "learning_rate", "learning_rate_decay", "global_share"})
+    shape = prefetch.model_dump(include={"rounds", "learning_rate", "learning_rate_decay", "global_share"})
     settings = progress.as_built(workspace.settings).changed(federated=shape | {"patience": 0})
-    return settings, {name: [site.recent(own.window_days, as_of)] for name, site in progress.sites.items()}
+    return settings, {name: [site.recent(prefetch.window_days, as_of)] for name, site in progress.sites.items()}
 
 
 @contextmanager
@@ -124,9 +124,9 @@ def _trained(workspace: Workspace, settings: Settings, windows: Windows, stage: 
 def _members(clients: SparkClients, windows: Windows, settings: Settings) -> tuple[list[Client], dict[str, Ints]]:
     counts, least = clients.ask_all(tasks.Count()), settings.prefetch.min_windows
     totals, transitions = Counter[str](), dict[str, Ints]()
-    for client, (known, later, own) in counts.items():
+    for client, (known, later, matrix) in counts.items():
         totals[client.site] += known + later
-        transitions[client.site] = transitions.get(client.site, 0) + own
+        transitions[client.site] = transitions.get(client.site, 0) + matrix
     for site in sorted(site for site in windows if totals[site] < least):
         log.warning("%s sits out: it has %s from robots, and needs %s.", site, counted(totals[site], "window"), least)
     members = [client for client, (known, _, _) in counts.items() if known and totals[client.site] >= least]

@@ -126,9 +126,9 @@ class LocalProgressFile:
         self._folder = tables / _FOLDER
 
     def load(self) -> Progress:
-        return _latest(
-            [file.read_text("utf-8") for file in sorted(self._folder.glob("[0-9]*.json"))[-1:]], self._folder
-        )
+        # Tables that were copied from remote storage bring the other kind of save with them.
+        files = [*sorted(self._folder.glob("[0-9]*.json"))[-1:], *self._folder.glob("[01]/part-*")]
+        return _latest([file.read_text("utf-8") for file in files], self._folder)
 
     def save(self, progress: Progress) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)

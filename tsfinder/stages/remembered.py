@@ -29,6 +29,8 @@ def remember(workspace: Path, file: Path | None) -> None:
     if file is None or file.resolve() == copy:
         return
     if not file.is_file():
+        if name.exists():
+            log.info("This workspace forgets its settings file, as %s is not a file that it could read again.", file)
         name.unlink(missing_ok=True)
         copy.unlink(missing_ok=True)
         return

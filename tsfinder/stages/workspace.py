@@ -72,7 +72,7 @@ class Workspace:
         from tsfinder.spark.session import start_spark
 
         self._spark = self._spark or started(
-            lambda: self._given_spark or start_spark(self.settings.spark, self.spark_log)
+            lambda: start_spark(self.settings.spark, self.spark_log, self._given_spark)
         )
         return self._spark
 
