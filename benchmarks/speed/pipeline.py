@@ -1,6 +1,7 @@
 """The stages as a user runs them, with default settings and start-up included."""
 
 import re
+import shutil
 import sys
 from datetime import date, timedelta
 from pathlib import Path
@@ -55,9 +56,13 @@ def nights(scratch: Path, logs: Path) -> None:
         target.write_bytes(_DATE.sub(stamp.encode(), file.read_bytes()))
         return target
 
+    def commands(workspace: Path, log: Path) -> float:
+        return sum(stage(workspace, *words).seconds for words in (("ingest", str(log)), ("features",), ("score",)))
+
     stage(trained, "run", tonight := day(_HISTORY_DAYS, files[0]))
-    yardstick = night("a night with no history", with_model(trained, scratch / "empty"), tonight).seconds
     workspace = with_model(trained, scratch / "workspace")
     night("the history", workspace, *(day(number, files[number % len(files)]) for number in range(_HISTORY_DAYS)))
-    for log in (tonight, day(_HISTORY_DAYS + 1, files[0])):
-        ratio("over no history", night("the next night", workspace, log).seconds, yardstick)
+    copy, empty = shutil.copytree(workspace, scratch / "copy"), scratch / "empty"
+    ratio("as three commands, over no history", commands(copy, tonight), commands(with_model(trained, empty), tonight))
+    yardstick = night("with no history", with_model(trained, empty), tonight).seconds
+    ratio("in one process, over no history", night("with history", workspace, tonight).seconds, yardstick)

@@ -42,7 +42,7 @@ def build_features(workspace: Workspace, labeller: Labeller) -> int | None:
 
     expired = {name: site.expired_before for name, site in progress.sites.items() if site.expired_before}
     scope = Scope.of(windows, expired, workspace.reader, settings.sessions)
-    open_since = {name: site.recent(1, None).start - gap for name, site in progress.sites.items()}
+    open_since = {name: site.open_since for name, site in progress.sites.items()}
     sizes, tables = _sizes(all_rows(workspace.reader, SOURCES), windows), workspace.tables
     with sessionizing.built(tables, Builder(scope, settings, labeller, open_since), sizes) as (rows, count):
         with in_background(lambda: tables.write(DAILY_COUNTS, rows[DAILY_COUNTS], scope.recounted)):

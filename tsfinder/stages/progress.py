@@ -5,7 +5,7 @@ repeats work that is safe to repeat.
 """
 
 import json
-from datetime import date
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from tsfinder.spark.tables import Tables
 
 _FOLDER = "_progress"
+_OPEN_DAYS = 3
 
 
 class SiteProgress(BaseModel):
@@ -42,6 +43,11 @@ class SiteProgress(BaseModel):
 
     def add_unscored(self, windows: list[Window]) -> None:
         self.unscored = merged([*self.unscored, *windows])
+
+    @property
+    def open_since(self) -> datetime:
+        """Sessions that ended before this are seldom built again. A local day's log, or a late one, spans UTC days."""
+        return self.recent(_OPEN_DAYS, None).start - timedelta(hours=1)
 
     def recent(self, days: int, as_of: date | None) -> Window:
         first, last = recent_days(self.days, days, as_of)

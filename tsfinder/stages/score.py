@@ -11,7 +11,7 @@ from tsfinder.labels.identity import Ranges
 from tsfinder.report.drift import feature_drift, verdict_drift
 from tsfinder.report.traffic import Traffic, traffic_by_site
 from tsfinder.schemas import CORRECTIONS, VERDICTS
-from tsfinder.sessions.windows import ALL_TIME
+from tsfinder.sessions.windows import ALL_TIME, Window
 from tsfinder.spark import scoring
 from tsfinder.stages import summaries
 from tsfinder.stages.batches import settled_progress
@@ -72,7 +72,8 @@ def score(workspace: Workspace, as_of: date | None, everything: bool = False) ->
         due = Period(windows)
         lacks_referrers_or_assets = [name for name, site in progress.sites.items() if site.lacks_referrers_or_assets]
         judge = Judge(model, version, lacks_referrers_or_assets, settings.verdicts, ranges if ranges.contents else None)
-        scoring.score(workspace.tables, due, judge, Corrections(all_rows(workspace.reader, CORRECTIONS)))
+        recent = Period({name: [Window(progress.sites[name].open_since, ALL_TIME.end)] for name in windows})
+        scoring.score(workspace.tables, due, recent, judge, Corrections(all_rows(workspace.reader, CORRECTIONS)))
     scored = Scored(version, traffic_by_site(summaries.daily_verdicts(workspace.reader)))
     if windows:
         _log_drift(workspace, progress, scored, as_of)
