@@ -130,6 +130,7 @@ def test_expire_erases_rows_that_deletion_vectors_only_mark(copy, spark):
 def test_after_expire_an_expired_address_is_nowhere_and_stays_out(copy, logs):
     copy("correct", OLD_READER, "--as", "human")
     before = tables(copy)
+    before["sessions"] = [row | {"summary": None} for row in before["sessions"]]  # the only one covers the first day
     write(copy.workspace / "report.html", [OLD_READER])
     assert {file.parts[-3] for file in holding(copy, OLD_READER)} >= {
         "requests",
