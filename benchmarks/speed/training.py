@@ -23,7 +23,7 @@ from tsfinder.federated.dataset import Dataset
 from tsfinder.federated.rounds import Round
 from tsfinder.labels.corrections import Corrections
 from tsfinder.model import augmentation
-from tsfinder.model.fitting import Learner, device_for, initial_weights
+from tsfinder.model.fitting import Learner, device_for, initial_weights, learner_for
 from tsfinder.model.inputs import STEP_VECTORS
 from tsfinder.model.metrics import ScoreCounts
 from tsfinder.model.network import Batch, Detector
@@ -107,7 +107,7 @@ def _prepared(scratch: Path, *logs: str, options: list[str] | None = None) -> Wo
 
 def _product(settings: Settings, data: Dataset, epochs: list[Ints], test: Ints, device: str) -> tuple[float, Floats]:
     start, federated = time.perf_counter(), settings.federated
-    learner = Learner(settings.model, data.inputs, device)
+    learner = learner_for(settings.model, data.inputs, device)
     learner.load(initial_weights(settings.model, 0))
     with patch.object(augmentation, "HIDDEN_FIELD_SHARE", 0):  # the plain loop hides nothing either
         learner.fit(epochs, data.is_crawler, federated.batch_size, federated.learning_rate, 0)

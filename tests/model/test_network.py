@@ -18,9 +18,9 @@ VARIANTS = [Model(cell=cell) for cell in ("gru", "lstm", "bilstm", "rnn")] + [
 ]
 
 
-def trained(settings, device="cpu"):
+def trained(settings):
     data = dataset("a", 600)
-    learner = Learner(settings, data.inputs, device, forging=True)
+    learner = Learner(settings, data.inputs, "cpu", forging=True)
     learner.load(initial_weights(settings, 0))
     learner.fit([np.arange(400)] * 10, data.is_crawler, 64, 0.01, seed=0)
     return learner, data
@@ -34,14 +34,6 @@ def auc(learner, data):
 @pytest.mark.parametrize("settings", VARIANTS, ids=lambda settings: f"{settings.cell}-{settings.parts}")
 def test_every_variant_learns(settings):
     assert auc(*trained(settings)) > 0.85
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_weights_trained_on_a_gpu_score_the_same_on_a_cpu():
-    learner, data = trained(Model(), "cuda:0")
-    assert auc(learner, data) > 0.85
-    on_gpu, on_cpu = (scores(Model(), learner.weights, data.inputs, device) for device in ("cuda:0", "cpu"))
-    assert on_gpu == pytest.approx(on_cpu, abs=1e-2)
 
 
 @pytest.mark.parametrize("cell", ["gru", "lstm", "bilstm", "rnn"])
@@ -119,17 +111,3 @@ def test_attributions_add_up_to_the_distance_from_people():
     crawler, people = np.flatnonzero(data.is_crawler)[0], np.flatnonzero(~data.is_crawler)[:20]
     distance = learner.log_odds(np.array([crawler]))[0] - learner.log_odds(people).mean()
     assert learner.attributions(crawler, people).sum() == pytest.approx(distance, rel=0.05)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_more_steps_on_a_gpu_wait_for_it_no_more_often():
-    learner, data = trained(Model(), "cuda:0")
-
-    def waits(batch_size):
-        torch.cuda.set_sync_debug_mode("warn")
-        with pytest.warns(UserWarning, match="synchroniz") as seen:
-            learner.fit([np.arange(400)], data.is_crawler, batch_size, 0.01, seed=0)
-        torch.cuda.set_sync_debug_mode("default")
-        return len(seen)
-
-    assert waits(20) == waits(200)

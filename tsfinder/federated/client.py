@@ -98,10 +98,10 @@ class Train:
     seed: int
 
     def run(self, data: Dataset, split: Split, gpu: str | None) -> Update:
-        from tsfinder.model.fitting import Learner, device_for, gpu_warning
+        from tsfinder.model.fitting import device_for, gpu_warning, learner_for
 
         device = device_for(self.training.device, gpu)
-        learner = Learner(self.network, data.inputs, device, forging=data.from_evidence)
+        learner = learner_for(self.network, data.inputs, device, forging=data.from_evidence)
         held_out = data.between(split.train_until, split.validate_until)
         held_out = held_out[:: len(held_out) // _MOST_VALIDATED + 1]
         known = data.between(None, split.train_until)
@@ -152,9 +152,9 @@ class Assess:
     device: str
 
     def run(self, data: Dataset, split: Split, gpu: str | None) -> Tested:
-        from tsfinder.model.fitting import Learner, device_for
+        from tsfinder.model.fitting import device_for, learner_for
 
-        learner = Learner(self.network, data.inputs, device_for(self.device, gpu))
+        learner = learner_for(self.network, data.inputs, device_for(self.device, gpu))
         learner.load(self.weights)
         rows = data.between(self.after, None)
         odds, is_crawler, weights = learner.log_odds(rows), data.is_crawler[rows], data.per_visitor(rows)

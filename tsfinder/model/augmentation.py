@@ -40,6 +40,11 @@ class Augmentation:
         self._is_share = torch.tensor([feature.unit == "share" for feature in features], device=device)
         self._needs = torch.tensor([[float(f.needs == field) for f in features] for field in _FIELDS], device=device)
 
+    def __call__(self, features_BF: Tensor, steps_S: Tensor, session_S: Tensor, forging: bool) -> tuple[Tensor, Tensor]:
+        if forging:
+            features_BF, steps_S = self.following_links(self.arriving_otherwise(features_BF), steps_S, session_S)
+        return self.hiding_fields(features_BF), steps_S
+
     def hiding_fields(self, features_BF: Tensor) -> Tensor:
         hidden = torch.rand(len(features_BF), len(_FIELDS), device=features_BF.device) < HIDDEN_FIELD_SHARE
         return features_BF.masked_fill(hidden.float() @ self._needs > 0, UNKNOWN)

@@ -14,14 +14,15 @@ from tsfinder import config
 from tsfinder.columns import Bools, Floats, Ints
 from tsfinder.model.adam import Adam
 from tsfinder.model.augmentation import Augmentation
+from tsfinder.model.gpu_learner import GpuLearner
 from tsfinder.model.inputs import STEP_VECTORS, Inputs, features_for, step_width
 from tsfinder.model.network import Batch, Detector
+from tsfinder.model.schedule import Schedule
 from tsfinder.model.stored import Weights
 
 log = logging.getLogger(__name__)
 
 _SCORING_BATCH = 8192
-_NORM_SAMPLE = 4096
 _PATH_POINTS = 100
 
 
@@ -73,7 +74,7 @@ def initial_weights(settings: config.Model, seed: int) -> Weights:
 
 
 class Learner:
-    """A network and one client's sessions, both kept on the device."""
+    """A network and one client's sessions, in packed steps. On a GPU, `GpuLearner` is faster."""
 
     def __init__(self, settings: config.Model, inputs: Inputs, device: str, forging: bool = False) -> None:
         """With `forging`, training changes referrers at random, to cover kinds of visitor that no label covers.
@@ -100,19 +101,18 @@ class Learner:
     def fit(self, epochs: Sequence[Ints], is_crawler: Bools, batch_size: int, learning_rate: float, seed: int) -> float:
         """Trains with a new Adam optimiser, and returns the mean loss. Each of `epochs` lists two or more rows."""
         torch.manual_seed(seed)
-        random = np.random.default_rng(seed)
+        schedule = Schedule.of(epochs, batch_size, seed)
         labels = torch.tensor(is_crawler, dtype=torch.long, device=self._device)
         optimizer = Adam(self._network.parameters(), learning_rate)
         total = torch.zeros((), device=self._device)
         self._network.train()
-        for rows in epochs:
-            # Equal batches, so that none is a single session, which batch norm cannot take.
-            batches = min(-(-len(rows) // batch_size), len(rows) // 2)
-            for _, chosen, batch in self._batches(np.array_split(random.permutation(rows), batches), augment=True):
+        for batches in schedule.epochs:
+            for _, chosen, batch in self._batches(batches, augment=True):
                 loss = nn.functional.cross_entropy(self._network(batch), labels[chosen])
                 optimizer.descend(loss)
                 total += loss.detach() * len(chosen)
-        self._measure_norms(random.permutation(np.concatenate(epochs))[:_NORM_SAMPLE])
+        [(_, _, batch)] = self._batches([schedule.norm_rows], augment=True)
+        self._network.measure_norms(batch)
         return total.item() / sum(map(len, epochs))
 
     @torch.no_grad()
@@ -138,37 +138,14 @@ class Learner:
         [slopes] = torch.autograd.grad((logits[:, 1] - logits[:, 0]).sum(), points)
         return (slopes.mean(0) * (explained - baselines)).mean(0).cpu().numpy()
 
-    @torch.no_grad()
-    def _measure_norms(self, rows: Ints) -> None:
-        """Recomputes batch norm's statistics on `rows`, with dropout off.
-
-        The running statistics from a few training steps lag behind the weights, and include dropout's noise.
-        """
-        self._network.eval()
-        norms = [module for module in self._network.modules() if isinstance(module, nn.BatchNorm1d)]
-        for norm in norms:
-            norm.train().momentum = 1.0
-        for _, _, batch in self._batches([rows] if norms else [], augment=True):
-            self._network(batch)
-
     def _batches(self, groups: list[Ints], augment: bool) -> Iterator[tuple[Ints, torch.Tensor, Batch]]:
-        """For each group: its rows in batch order, the same rows as a tensor on the device, and its batch.
-
-        All indices travel to the device in one copy, so that no training step waits for a transfer.
-        """
-        layouts = [self._layout(group) for group in groups]
-        parts = [part for ordered, step, session, _ in layouts for part in (ordered, step, session)]
-        if not parts:
-            return
-        indices = iter(torch.tensor(np.concatenate(parts), device=self._device).split([len(part) for part in parts]))
-        for ordered, _, _, batch_sizes in layouts:
-            chosen, step, session = next(indices), next(indices), next(indices)
+        """For each group: its rows in batch order, the same rows as a tensor on the device, and its batch."""
+        for group in groups:
+            ordered, *indices, batch_sizes = self._layout(group)
+            chosen, step, session = (torch.as_tensor(each, device=self._device) for each in (ordered, *indices))
             features, traits = self._features[chosen], self._steps[step]
-            if augment and self._forging:
-                features = self._augmentation.arriving_otherwise(features)
-                features, traits = self._augmentation.following_links(features, traits, session)
             if augment:
-                features = self._augmentation.hiding_fields(features)
+                features, traits = self._augmentation(features, traits, session, self._forging)
             steps = torch.cat([self._gaps[step], self._step_vectors[traits]], dim=1)
             yield (
                 ordered,
@@ -185,9 +162,13 @@ class Learner:
         return ordered, self._inputs.starts[ordered][session] + time, session, alive
 
 
+def learner_for(settings: config.Model, inputs: Inputs, device: str, forging: bool = False) -> Learner | GpuLearner:
+    return (Learner if device == "cpu" else GpuLearner)(settings, inputs, device, forging)
+
+
 def scores(settings: config.Model, weights: Weights, inputs: Inputs, device: str = "cpu") -> Floats:
     """From 0, human, to 1, crawler."""
-    learner = Learner(settings, inputs, device)
+    learner = learner_for(settings, inputs, device)
     learner.load(weights)
     return np.exp(-np.logaddexp(0, -learner.log_odds(np.arange(len(inputs.lengths)))))
 

@@ -1,6 +1,7 @@
 """The paper's network: a recurrent cell with additive attention, joined to a whitening residual network.
 
-Shapes are in the names: B sessions, S steps of all of them, H hidden units, F features, W layer width.
+Shapes are in the names: B sessions, S steps of all of them, T steps of each with its padding, I inputs of a step,
+H hidden units, F features, W layer width.
 """
 
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from torch.nn.utils.rnn import PackedSequence
 from tsfinder import config
 from tsfinder.model.cpu_gru import run_gru
 from tsfinder.model.inputs import features_for, step_width
+from tsfinder.model.padded import run_padded
 
 TEMPORAL_OUTPUTS = 16
 RESIDUAL_LAYERS = 4
@@ -33,6 +35,15 @@ class Batch:
     """The session of each packed step."""
 
 
+@dataclass(frozen=True)
+class PaddedBatch:
+    """Sessions in any order. What the padding holds has no effect."""
+
+    features_BF: Tensor
+    steps_TBI: Tensor
+    lengths_B: Tensor
+
+
 class TemporalModel(nn.Module):
     """Equations 1 to 5. The last state is the query, and every step's state a key and a value."""
 
@@ -44,20 +55,30 @@ class TemporalModel(nn.Module):
         self.energy = nn.Linear(size, 1, bias=False)
         self.output = nn.Linear(size, TEMPORAL_OUTPUTS)
 
-    def forward(self, batch: Batch) -> Tensor:
-        (state_SH, last_BH), session_S = self._states(batch.steps), batch.session_S
+    def forward(self, batch: Batch | PaddedBatch) -> Tensor:
+        return self.output(self._attend_packed(batch) if isinstance(batch, Batch) else self._attend_padded(batch))
+
+    def _attend_padded(self, batch: PaddedBatch) -> Tensor:
+        state_TBH, last_BH = run_padded(self.recurrent, batch.steps_TBI, batch.lengths_B)
+        energy_BT = self.energy(torch.tanh(self.query(last_BH) + self.key(state_TBH)))[..., 0].T
+        is_padding_BT = torch.arange(len(state_TBH), device=state_TBH.device) >= batch.lengths_B[:, None]
+        weight_BT = energy_BT.masked_fill(is_padding_BT, -torch.inf).softmax(1)
+        return (weight_BT.T[..., None] * state_TBH).sum(0)
+
+    def _attend_packed(self, batch: Batch) -> Tensor:
+        (state_SH, last_BH), session_S = self._states(batch), batch.session_S
         energy_S = self.energy(torch.tanh(self.query(last_BH).index_select(0, session_S) + self.key(state_SH)))[:, 0]
         # A softmax within each session.
         zeros_B = energy_S.new_zeros(len(last_BH))
         top_B = zeros_B.scatter_reduce(0, session_S, energy_S.detach(), "amax", include_self=False)
         weight_S = torch.exp(energy_S - top_B[session_S])
         total_BH = torch.zeros_like(last_BH).index_add(0, session_S, weight_S[:, None] * state_SH)
-        return self.output(total_BH / zeros_B.index_add(0, session_S, weight_S)[:, None])
+        return total_BH / zeros_B.index_add(0, session_S, weight_S)[:, None]
 
-    def _states(self, steps: PackedSequence) -> tuple[Tensor, Tensor]:
-        if isinstance(self.recurrent, nn.GRU) and steps.data.is_cpu:
-            return run_gru(self.recurrent, steps)
-        states, last = self.recurrent(steps)
+    def _states(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        if isinstance(self.recurrent, nn.GRU) and batch.steps.data.is_cpu:
+            return run_gru(self.recurrent, batch.steps)
+        states, last = self.recurrent(batch.steps)
         return states.data, torch.cat(tuple(last[0] if isinstance(last, tuple) else last), dim=1)
 
 
@@ -107,11 +128,23 @@ class Detector(nn.Module):
             nn.Linear(settings.width, 2),
         )
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: Batch | PaddedBatch) -> Tensor:
         """Logits, [B, 2]: human, then crawler."""
         return self.logits(*self.halves(batch))
 
-    def halves(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    @torch.no_grad()
+    def measure_norms(self, batch: Batch | PaddedBatch) -> None:
+        """Recomputes batch norm's statistics on the batch, with dropout off.
+
+        The running statistics from a few training steps lag behind the weights, and include dropout's noise.
+        """
+        self.eval()
+        for module in self.modules():
+            if isinstance(module, nn.BatchNorm1d):
+                module.train().momentum = 1.0
+        self(batch)
+
+    def halves(self, batch: Batch | PaddedBatch) -> tuple[Tensor, Tensor]:
         """The features and the temporal outputs. A half that is left out has no columns."""
         nothing = batch.features_BF[:, :0]
         return (
