@@ -19,6 +19,7 @@ from pyarrow import fs
 
 from tsfinder.errors import UserError
 from tsfinder.logs.containers import UnreadableError
+from tsfinder.logs.local import LocalFiles, warn_if_closed
 from tsfinder.text import shortened
 
 log = logging.getLogger(__name__)
@@ -29,6 +30,7 @@ RETRY_SECONDS = (1, 4, 15)
 _URI = re.compile(r"([a-z][a-z0-9]*)://(.*)", re.DOTALL)
 _WILDCARD = re.compile(r"[*?[]")
 _ALTERNATIVES = re.compile(r"(.*?)\{([^{}]*,[^{}]*)\}(.*)", re.DOTALL)
+_NO_SITE = re.compile(r"\.|lost\+found$")
 _READ_AHEAD = 1 << 20
 
 _LASTING_ERRNOS = {
@@ -50,6 +52,11 @@ _Result = TypeVar("_Result")
 class LogFile:
     uri: str
     size: int
+
+    @property
+    def name(self) -> str:
+        """With any bytes that are not UTF-8 spelled out, so that it can be stored."""
+        return self.uri.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def find_files(location: str) -> list[LogFile]:
@@ -184,7 +191,7 @@ def _folders_of(location: str) -> dict[str, str] | None:
         return None
     except OSError as error:
         raise UserError(f"Cannot list {location}: {_cause(error)}.") from None
-    folders = [info for info in entries if info.type == fs.FileType.Directory and not info.base_name.startswith(".")]
+    folders = [info for info in entries if info.type == fs.FileType.Directory and not _NO_SITE.match(info.base_name)]
     return dict(sorted((info.base_name, prefix + info.path) for info in folders))
 
 
@@ -202,7 +209,7 @@ def _resolve(location: str) -> tuple[fs.FileSystem, str, str]:
     """The file system, the prefix that makes its paths URIs again, and the path."""
     match = _URI.fullmatch(location)
     if not match or match[1] == "file":
-        return fs.LocalFileSystem(), "", str(Path(match[2] if match else location).expanduser().absolute())
+        return LocalFiles(), "", str(Path(match[2] if match else location).expanduser().absolute())
     scheme, path = match[1], match[2].rstrip("/")
     authority = path.partition("/")[0]
     prefix = f"{scheme}://{authority if scheme == 'hdfs' else ''}"
@@ -246,6 +253,7 @@ def _matching(system: fs.FileSystem, pattern: str) -> list[fs.FileInfo]:
     found = {}
     for path in [base, *paths] if part == "**" else paths:
         longer = "/".join([path, *rest])
-        files = _matching(system, longer) if _WILDCARD.search("/".join(rest)) else _files_at(system, longer)
-        found.update({info.path: info for info in files or []})
+        with warn_if_closed(path):
+            files = _matching(system, longer) if _WILDCARD.search("/".join(rest)) else _files_at(system, longer)
+            found.update({info.path: info for info in files or []})
     return list(found.values())

@@ -23,11 +23,8 @@ from tsfinder.rules.traits import Traits
 from tsfinder.rules.wording import described, rule_id
 from tsfinder.sessions.windows import DAY
 
-LEAST_PRICE, LEAST_RETURN = 5, 3
-"""A reader is worth that many of the scrapers' requests, and 1% of the readers that many percent of their load."""
-
-_RISES = 1.4 ** np.arange(24)
-"""The price rises from there until the rules keep the budget."""
+PRICES = 20 * 1.4 ** np.arange(28)
+"""The scrapers' requests that one reader is worth. The lowest that keeps the budget is taken."""
 
 HALF_LIFE_DAYS = 2
 """Of a request's weight. Yesterday's scrapers are the likeliest to come tomorrow."""
@@ -74,21 +71,22 @@ def mine(site: Site, sample: Sample, day: date, settings: config.Settings) -> Ru
 
     gains = _gains(scrapers, [each for each in recent if each <= last], last)
     chooser, traits = Chooser(scrapers, gains, known, empty.spared_unless_blocked), Traits(known, site.off_limits)
-    machines = _machines(site, scrapers, gains, traits, may_block=has_other_days)
+    # Without agents, nothing tells a search engine from a scraper.
+    may_block = has_other_days and pc.all(scrapers.rows["agent_logged"]).as_py()
+    machines = _machines(site, scrapers, gains, traits, may_block)
     for candidate in (*machines, *_joined(scrapers, gains, traits)):
         chooser.consider(candidate)
     rendering = _rendering(scrapers, with_assets)
 
     def at(price: float) -> RuleSet:
         drafts = (_drafted(c, scrapers, rendering, settings.rules) for c in chooser.choose(price, settings.rules.most))
-        return empty.model_copy(update={"rules": tuple(sorted(drafts, key=lambda rule: rule.action != "block"))})
+        return empty.model_copy(update={"rules": _told_apart(sorted(drafts, key=lambda r: r.action != "block"))})
 
     def keeps_budget(rules: RuleSet) -> bool:
-        hit = (each.share_of_people(each.matcher.first_rules(rules) != NO_RULE) for each in (known, unknown))
+        hit = (each.share_of_people(each.matcher.first_rules(rules) != NO_RULE, fewest=1) for each in (known, unknown))
         return all((share or 0) <= settings.rules.reader_budget for share in hit)
 
-    lowest = max(LEAST_PRICE, LEAST_RETURN * gains.sum() * len(known.days) / max(known.people.sum(), 1))
-    return _measured(next(filter(keeps_budget, map(at, lowest * _RISES)), empty), scrapers, unknown)
+    return _measured(next(filter(keeps_budget, map(at, PRICES)), empty), scrapers, unknown)
 
 
 def split_days(days: list[date], last: date, most_recent: int) -> tuple[list[date], list[date], list[date]]:
@@ -161,6 +159,15 @@ def _drafted(choice: Choice, scrapers: Sample, rendering: Bools, settings: confi
         conditions=choice.conditions,
         description=described(choice.conditions),
         expires=pc.max(scrapers.rows["date"].filter(matched)).as_py() + settings.days * DAY,
+    )
+
+
+def _told_apart(rules: list[Rule]) -> tuple[Rule, ...]:
+    """An actor can have two rules that differ only in their lists, which are no part of an id."""
+    twins = ([each.id for each in rules[:number]].count(rule.id) for number, rule in enumerate(rules))
+    return tuple(
+        rule.model_copy(update={"id": f"{rule.id}-{earlier + 1}"}) if earlier else rule
+        for rule, earlier in zip(rules, twins, strict=True)
     )
 
 
