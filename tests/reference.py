@@ -142,6 +142,15 @@ def _share(traces, sign):
     return sum(getattr(trace, sign) for trace in traces) / (len(traces) + 1)
 
 
+_HABITS = {
+    "pages": lambda trace: bool(trace.pages),
+    "assets": lambda trace: len(trace.hits) > len(trace.pages),
+    "errors": lambda trace: any(hit.status >= 400 for hit in trace.pages),
+    "followed": lambda trace: any(map(_is_own, trace.pages)),
+    "outside": lambda trace: any(hit.referrer != "-" and not _is_own(hit) for hit in trace.hits),
+}
+
+
 def contexts(every_session, history_days):
     traces = list(map(_Trace, every_session))
     for trace in traces:
@@ -163,6 +172,8 @@ def contexts(every_session, history_days):
             others = [other for other in past if trace.nearness(other) == nearness]
             found[f"{ring}_sessions"] = len(others)
             found |= {f"{ring}_{sign}_share": _share(others, sign) for sign in ("rendered", "searched")}
+            for habit, shows in _HABITS.items() if ring != "address" else ():
+                found[f"{ring}_{habit}_share"] = sum(map(shows, others)) / (len(others) + 1)
         for kind in ("url", "path"):
             wanting = [
                 [other for other in past if other not in own for its in getattr(other, kind) if its == target]

@@ -9,13 +9,15 @@ MAX_STEPS = 180
 REVISION = 1
 """Raise this when a feature's computation changes: features are then rebuilt and older models refused."""
 
+LogField = Literal["referrer", "bytes", "status"]
+
 
 @dataclass(frozen=True)
 class Feature:
     name: str
     meaning: str
     unit: Literal["share", "count", "seconds", "bytes"] = "share"
-    needs: Literal["referrer", "bytes", "status"] | None = None
+    needs: LogField | None = None
     """The log field without which the feature is null."""
     evidence: bool = False
     """A sign of a person, which is 0 in a stripped copy."""
@@ -112,6 +114,7 @@ GROUP_FEATURES = (
     Feature("evenness", "How much its pages look like a crawl's, and not like readers'"),
     Feature("address_evenness", "How much its address's pages look like a crawl's"),
     Feature("region_evenness", "How much its /16's pages look like a crawl's"),
+    Feature("network_evenness", "How much its /24's pages look like a crawl's"),
     Feature("usual_size", "Readers of its first page who were sent about as many bytes"),
     Feature(
         "like_a_browser",
@@ -119,11 +122,28 @@ GROUP_FEATURES = (
         evidence=True,
     ),
 )
-"""These come from actors/. Weights and feature tables of format 1 lack them, and work without them."""
+"""These come from actors/."""
 
-FEATURES = (*SESSION_FEATURES, *CONTEXT_FEATURES, *GROUP_FEATURES)
+HABITS: dict[str, tuple[str, LogField | None]] = {
+    "pages": ("asked for more than assets", None),
+    "assets": ("asked for an asset", None),
+    "errors": ("had a request fail, assets aside", "status"),
+    "followed": ("followed one of the site's links", "referrer"),
+    "outside": ("another site referred", "referrer"),
+}
+HABIT_FEATURES = tuple(
+    Feature(f"{ring}_{habit}_share", f"Sessions of {_RINGS[ring]} that {what}", needs=needs)
+    for ring in ("network", "region")
+    for habit, (what, needs) in HABITS.items()
+)
+"""A crawler that the site has not seen often has neighbours that it has. They look back as CONTEXT_FEATURES do."""
+
+ADDED_FEATURES = (*GROUP_FEATURES, *HABIT_FEATURES)
+"""Weights and feature tables of format 1 lack these, and work without them. A new feature goes at the end."""
+
+FEATURES = (*SESSION_FEATURES, *CONTEXT_FEATURES, *ADDED_FEATURES)
 ARRIVAL_FEATURES = ("outside_share", "visitor_searched", "visitor_outside")
 """These are 0 for a reader who types the address."""
 
 FEATURE_NAMES = tuple(feature.name for feature in FEATURES)
-REQUIRED_NAMES = FEATURE_NAMES[: -len(GROUP_FEATURES)]
+REQUIRED_NAMES = FEATURE_NAMES[: -len(ADDED_FEATURES)]

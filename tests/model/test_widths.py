@@ -14,7 +14,7 @@ from tsfinder.model.widths import narrowed, widened
 def test_narrow_weights_have_the_shape_of_format_1_and_lose_nothing_in_training(parts, inputs):
     settings = Settings(model=Model(parts=parts))
     narrow = narrowed(initial_weights(settings.model, 0))
-    data = dataset("a", from_evidence=True).without_group_features()
+    data = dataset("a", from_evidence=True).without_added_features()
 
     trained = detector_step(settings)(widened(narrow), widened(narrow), 0.01, 0).run(data, SPLIT, None).weights
 

@@ -16,7 +16,8 @@ def measure_features(visits: Visits, memory: Memory) -> dict[str, Floats]:
     evenness, has_pages = curve.evenness(reader).clip(-8, 8), visits.distinct > 0
     curve.note(reader)
     features = {"evenness": np.where(has_pages, evenness, np.nan)}
-    for name, keys in (("address", Keys.of(visits.address)), ("region", Keys.of(visits.region))):
+    for name, ring in (("address", visits.address), ("network", visits.network), ("region", visits.region)):
+        keys = Keys.of(ring)
         total = memory.with_today(f"{name} evenness", keys.distinct, keys.sums(evenness))
         count = memory.with_today(f"{name} visits", keys.distinct, keys.sums(has_pages))
         features[f"{name}_evenness"] = (total / np.sqrt(count.clip(1)) / 2)[keys.index]

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from tsfinder.columns import Floats
+from tsfinder.feature_set import HABITS
 from tsfinder.features.history import INTEREST, OF_VISITOR, History, keys_of
 
 
@@ -15,6 +16,7 @@ def compute_context(sessions: pa.Table, history: History) -> dict[str, Floats]:
     values = {
         **_visitor(sessions, history),
         **_neighbours(sessions, history),
+        **_habits(sessions, history),
         **_popularity(sessions, "url", history),
         **_popularity(sessions, "path", history),
     }
@@ -45,6 +47,17 @@ def _neighbours(sessions: pa.Table, history: History) -> dict[str, Floats]:
         }
         inner = outer
     return values
+
+
+def _habits(sessions: pa.Table, history: History) -> dict[str, Floats]:
+    address, network, region = (
+        history.of(sessions, ring, "sessions", *HABITS) for ring in ("address", "network", "region")
+    )
+    return {
+        f"{ring}_{habit}_share": showing / (count + 1)
+        for ring, (count, *counts) in (("network", network - address), ("region", region - network))
+        for habit, showing in zip(HABITS, counts, strict=True)
+    }
 
 
 def _popularity(sessions: pa.Table, kind: str, history: History) -> dict[str, Floats]:

@@ -16,7 +16,7 @@ INTEREST = ("sessions", "rendered", "searched")
 """What is counted under every key: sessions, those that rendered a page, and those that came from a search engine."""
 
 OF_VISITOR = ("pages", "assets", "errors", "followed", "outside")
-"""The requests that are counted under a visitor's key."""
+"""The requests that are counted under a visitor's key. Under a ring's key, the sessions that have any are."""
 
 _DAYS = 1 << 20
 """More than any day's number, so that a rank and a day make one number."""
@@ -55,6 +55,7 @@ def count_sessions(sessions: pa.Table, counted: Bools, unlisted: Bools) -> pa.Ta
     # One of 64 bits for each address. The bits that are set in a sum are at most the addresses seen.
     bit = unlisted[traced].astype(np.int64) << np.asarray(sessions["address"]) % 64
     more = {"visitor": of_visitor | {"with_pages": of_visitor["pages"] > 0}, "paths": {"addresses": bit}}
+    more |= dict.fromkeys(_RINGS, {name: requests > 0 for name, requests in of_visitor.items()})
     days, counted_on, counted = day_numbers(sessions["start"]), day_numbers(sessions["counted_on"]), counted[traced]
 
     def of_kind(kind: str) -> pa.Table:

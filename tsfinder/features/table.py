@@ -47,7 +47,7 @@ def feature_rows(sessions: pa.Table, context: dict[str, Floats], settings: confi
     """Rows of the features table, from DESCRIBED_SESSION rows that have a trace."""
     own = pa.Table.from_struct_array(sessions["own"])
     columns = {name: table[name] for table in (sessions, own) for name in table.column_names}
-    for feature in (*feature_set.CONTEXT_FEATURES, *feature_set.GROUP_FEATURES):
+    for feature in (*feature_set.CONTEXT_FEATURES, *feature_set.ADDED_FEATURES):
         unlogged = flags(own[_WITNESS[feature.needs]].is_null()) if feature.needs else False
         columns[feature.name] = pa.array(context[feature.name], mask=unlogged | np.isnan(context[feature.name]))
     columns["feature_hash"] = pa.repeat(feature_hash(settings), len(own))

@@ -96,7 +96,7 @@ class Dataset:
     def without(self, hidden: Bools) -> Self:
         return replace(self, start=np.where(hidden, 0, self.start))
 
-    def without_group_features(self) -> Self:
+    def without_added_features(self) -> Self:
         """They are 0, so their weights never change."""
         features = self.inputs.features.copy()
         features[:, len(REQUIRED_NAMES) :] = 0

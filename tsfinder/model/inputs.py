@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from tsfinder import config
 from tsfinder.columns import Floats, Ints, with_columns
-from tsfinder.feature_set import FEATURES, GROUP_FEATURES, MAX_STEPS, PAPER_FEATURES, STEP_TRAITS, Feature
+from tsfinder.feature_set import FEATURES, ADDED_FEATURES, MAX_STEPS, PAPER_FEATURES, STEP_TRAITS, Feature
 
 UNKNOWN = -1.0
 """Stands for a feature that the log cannot show. Known values are never negative."""
@@ -58,7 +58,7 @@ class Inputs:
     @classmethod
     def of(cls, rows: pa.Table) -> Self:
         rows = with_columns(
-            rows, {f.name: pa.nulls(len(rows)) for f in GROUP_FEATURES if f.name not in rows.column_names}
+            rows, {f.name: pa.nulls(len(rows)) for f in ADDED_FEATURES if f.name not in rows.column_names}
         )
         columns = [_scaled(np.asarray(rows[feature.name].cast(pa.float64())), feature.unit) for feature in FEATURES]
         gaps, steps = (pc.list_slice(rows[name], 0, MAX_STEPS) for name in ("gaps", "steps"))

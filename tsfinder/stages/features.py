@@ -8,6 +8,7 @@ from tsfinder.background import in_background
 from tsfinder.building.builder import Builder
 from tsfinder.building.scope import Scope
 from tsfinder.config import Settings, digest
+from tsfinder.feature_set import FEATURE_NAMES
 from tsfinder.features.table import feature_hash
 from tsfinder.labels.declared import RULES_VERSION
 from tsfinder.labels.labeller import Labeller
@@ -32,10 +33,10 @@ def build_features(workspace: Workspace, labeller: Labeller) -> int | None:
     settings, progress = workspace.settings, settled_progress(workspace)
     progress.require_requests()
     definitions = feature_hash(settings.sessions)
-    agent_rules = "" if settings.model.profile == "paper" else f"+{RULES_VERSION}"
+    since_format_1 = f"+{'' if settings.model.profile == 'paper' else RULES_VERSION}+{digest(FEATURE_NAMES)}"
     built_with = {
         name: digest(definitions, settings.of_site(name).sessions, labeller.digest, settings.model.profile)
-        + agent_rules
+        + since_format_1
         for name in progress.sites
     }
     if not (windows := _due(progress, built_with, settings)):
@@ -66,7 +67,7 @@ def _due(progress: Progress, built_with: dict[str, str], settings: Settings) -> 
     """The windows to build. Those in which sessions can change are marked for scoring."""
     windows, gap = {}, timedelta(minutes=settings.sessions.gap_minutes)
     for name, site in progress.sites.items():
-        # Format 1 had no rules on agents. Its upgrade, below, applies them and keeps the older verdicts.
+        # Format 1 had no rules on agents, and fewer features. Its upgrade, below, adds them and keeps the older verdicts.
         expected = built_with[name] if site.shards else built_with[name].partition("+")[0]
         if site.built_with != expected or site.shards not in (0, settings.actors.shards):
             # Until this build is whole, the tables match neither the old settings nor the new.

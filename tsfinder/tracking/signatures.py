@@ -10,7 +10,7 @@ import pandas as pd
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
 
-from tsfinder.feature_set import FEATURE_NAMES, GROUP_FEATURES
+from tsfinder.feature_set import FEATURE_NAMES, ADDED_FEATURES
 from tsfinder.model.stored import Model
 from tsfinder.prefetch.predictor import TypeModel
 from tsfinder.resources import TYPES
@@ -28,7 +28,7 @@ def example_and_signature(model: Model | TypeModel) -> tuple[pd.DataFrame, Model
         "gaps": [0.0, 1.5],
         "steps": [0, 0],
     }
-    optional = {"site", "feature_hash", *(feature.name for feature in GROUP_FEATURES)}
+    optional = {"site", "feature_hash", *(feature.name for feature in ADDED_FEATURES)}
     return pd.DataFrame([row]), _signature(row, optional, outputs=["score"])
 
 

@@ -17,7 +17,7 @@ import pytest
 from tests.driving import BIN, BROWSER, Product, line, write
 from tests.servers import free_port, listening, wait_until
 from tsfinder.demo import SITES, write_sites
-from tsfinder.feature_set import GROUP_FEATURES
+from tsfinder.feature_set import ADDED_FEATURES
 from tsfinder.federated.privacy import distance
 from tsfinder.federated.state import State
 from tsfinder.model.widths import narrowed
@@ -50,11 +50,11 @@ def prepared(spark, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def on_spark(prepared, spark):
-    """Trained without the group features, as federations are."""
+    """Trained without the added features, as federations are."""
     together = Product(prepared / "together")
     together("ingest", "--sites", prepared / "logs")
     together("features")
-    zeros = ", ".join(f"{feature.name} = 0" for feature in GROUP_FEATURES)
+    zeros = ", ".join(f"{feature.name} = 0" for feature in ADDED_FEATURES)
     spark.sql(f"UPDATE delta.`{together.workspace}/tables/features` SET {zeros}")
     together("train", *THREE_ROUNDS)
     return together.model(1)

@@ -39,7 +39,7 @@ class Site:
         """`conclude` gets the training's settings, the global weights, and the site's own if it has any."""
         self._hello, self._data, self._split, self._settings = (
             hello,
-            data and data.without_group_features(),
+            data and data.without_added_features(),
             split,
             settings,
         )
