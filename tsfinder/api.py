@@ -85,13 +85,16 @@ class Finder:
         with self._writing():
             build_features(self._workspace, Labeller(self._workspace.settings.labels))
 
-    def train(self, *, as_of: date | None = None) -> int | None:
-        """Runs federated rounds. Returns the champion's version afterwards, or None if there is no model."""
+    def train(self, *, as_of: date | None = None, promote: bool = True) -> int | None:
+        """Runs federated rounds. Returns the champion's version afterwards, or None if there is no model.
+
+        Without `promote` the new version is an experiment, and the champion stays.
+        """
         from tsfinder.stages.train import train
         from tsfinder.tracking.registry import Registry
 
         with self._writing():
-            train(self._workspace, as_of)
+            train(self._workspace, as_of, promote)
             return Registry(self._workspace.store).champion()
 
     def score(self, *, as_of: date | None = None) -> None:

@@ -150,7 +150,7 @@ class Training(Section):
     validation_share: float = Field(default=0.1, gt=0, lt=1)
     """The sessions just before those, kept for early stopping."""
     min_per_class: Positive = 20
-    """A site with fewer crawler or fewer human sessions to train on is left out."""
+    """A site with fewer crawler or fewer human sessions to train on is left out, unless you labelled this many."""
     max_sessions: Positive = 500_000
     """A client with more sessions uses a sample of about this many."""
     window_days: Positive = 28
@@ -159,6 +159,10 @@ class Training(Section):
     """The share of people, stripped copies included, that behaviour may call crawlers."""
     device: Literal["auto", "cpu"] = "auto"
     """`auto` takes the GPU that Spark assigned, else a local GPU, else the CPU."""
+    gpu_scale: Positive = 16
+    """On a GPU, each step and each epoch has this many times the sessions. The number of steps stays the same."""
+    starter: str = Field(default="builtin", min_length=1)
+    """The [starter weights](starter.md) that score while no model is trained: `builtin`, `none`, or a file."""
 
     @model_validator(mode="after")
     def _leaves_training_data(self) -> Self:

@@ -282,7 +282,9 @@ VISIT = pa.struct(
 
 FINDINGS = pa.schema(
     {"key": _LONG, "kind": pa.int8(), "lifeless": _FLAG, "continues": _FLAG}
-    | dict.fromkeys(("odds", "evenness", "address_evenness", "network_evenness", "region_evenness", "usual_size"), pa.float32())
+    | dict.fromkeys(
+        ("odds", "evenness", "address_evenness", "network_evenness", "region_evenness", "usual_size"), pa.float32()
+    )
 )
 """What the test on groups found out about a session."""
 

@@ -1,28 +1,118 @@
 """The commands about models and their runs."""
 
+import json
 import socket
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 import click
 
-from tsfinder.cli import printing
 from tsfinder.cli.common import Options, with_options
+from tsfinder.cli.printing import say, table
 from tsfinder.errors import UserError
+
+_COMPARED = {"recall_at_budget": "Recall", "f1": "F1", "auc": "AUC"}
 
 
 @click.group()
 def model() -> None:
-    """List model versions, or go back to an earlier one."""
+    """List and compare model versions, and choose the one that scores."""
 
 
 @model.command("list")
 @with_options
 def list_versions(options: Options) -> None:
-    """Show every version, and which is the champion."""
+    """Show every version, its figures, and the settings in which it differs."""
     workspace = options.open()
+    from tsfinder.tracking.history import Recorded
     from tsfinder.tracking.registry import Registry
 
     registry = Registry(workspace.store)
-    printing.versions(registry.versions(), registry.champion())
+    if not (versions := registry.versions()):
+        say("There is no model yet.")
+        return
+    champion = registry.champion()
+    recorded = {version.number: Recorded.of(workspace.store, version.run_id) for version in versions}
+    trained = [number for number, record in recorded.items() if record.settings] or [versions[-1].number]
+    base = champion if champion in trained else trained[-1]
+    rows = (
+        (
+            str(version.number),
+            "champion" * (version.number == champion),
+            f"{version.created:%Y-%m-%d %H:%M}",
+            *(f"{record.figures[name]:.3f}" if name in record.figures else "" for name in ("f1", "auc")),
+            " ".join(f"{key}={value}" for key, (value, _) in record.differences(recorded[base]).items()),
+            version.outcome,
+        )
+        for version, record in zip(versions, recorded.values(), strict=True)
+    )
+    header = ("Version", "Alias", "Trained (UTC)", "F1", "AUC", f"Settings unlike {base}'s", "When it was compared")
+    table(header, rows, left=len(header))
+    say(
+        "Each F1 and AUC is from that training's own test. `tsfinder model compare A B` tests two on the same sessions."
+    )
+
+
+@model.command()
+@click.argument("first", type=click.IntRange(1))
+@click.argument("second", type=click.IntRange(1))
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@with_options
+def compare(options: Options, first: int, second: int, as_json: bool) -> None:
+    """Test two versions on the labelled sessions that neither has seen."""
+    with options.writing() as workspace:
+        from tsfinder.stages.versions import compare
+
+        found = compare(workspace, first, second)
+    if as_json:
+        click.echo(json.dumps(found, indent=2))
+    else:
+        _print_comparison(found)
+
+
+def _print_comparison(found: Mapping[str, Any]) -> None:
+    versions = found["versions"]
+
+    def cells(*sides: Mapping[str, float]) -> list[str]:
+        return [f"{side[name]:.3f}" for name in _COMPARED for side in sides]
+
+    say(f"On the sessions that neither version has seen. Recall is at {found['budget'] * 100:g}% false positives.")
+    rows = [
+        (site, figures["sessions"], *cells(*(version["sites"][site] for version in versions)))
+        for site, figures in versions[0]["sites"].items()
+    ]
+    header = (f"{title} v{version['version']}" for title in _COMPARED.values() for version in versions)
+    table(("Site", "Sessions", *header), [*rows, ("Mean of sites", "", *cells(*versions))])
+    if found["settings"]:
+        say()
+        differing = ((key, *values) for key, values in found["settings"].items())
+        table(("Setting", *(f"v{version['version']}" for version in versions)), differing, left=3)
+
+
+@model.command()
+@click.argument("version", type=click.IntRange(1), required=False)
+@with_options
+def promote(options: Options, version: int | None) -> None:
+    """Make VERSION the champion, by default the newest."""
+    with options.writing(spark=False) as workspace:
+        from tsfinder.stages.versions import promote
+
+        old, new = promote(workspace, version)
+    _announce(old, new)
+
+
+@model.command()
+@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), required=True, metavar="FILE")
+@click.option("--without", multiple=True, metavar="SITE", help="Leave this site out; repeatable.")
+@with_options
+def starter(options: Options, output: Path, without: tuple[str, ...]) -> None:
+    """Train starter weights on this workspace's sites, for sites that have no model yet."""
+    with options.writing() as workspace:
+        from tsfinder.stages.starter import build_starter
+
+        sites = build_starter(workspace, without, output)
+    say(f"Wrote {output}, trained on {', '.join(sites)}. To use it, set training.starter to that file.")
 
 
 @model.command()
@@ -34,7 +124,12 @@ def rollback(options: Options, to: int | None) -> None:
         from tsfinder.tracking.registry import Registry
 
         old, new = Registry(workspace.store).roll_back(to)
-    click.echo(f"Version {new} is the champion, in place of version {old}. The next `tsfinder score` uses it.")
+    _announce(old, new)
+
+
+def _announce(old: int | None, new: int) -> None:
+    replaced = f", in place of version {old}" if old and old != new else ""
+    say(f"Version {new} is the champion{replaced}. The next `tsfinder score` uses it.")
 
 
 @click.command()

@@ -1,5 +1,6 @@
 """The commands that write tables: the whole job, and each stage of it."""
 
+from dataclasses import replace
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -102,14 +103,15 @@ def features(options: Options) -> None:
 
 
 @click.command()
+@click.option("--no-promote", is_flag=True, help="An experiment: the champion stays, and --config is not remembered.")
 @as_of_option
 @with_options
-def train(options: Options, as_of: date | None) -> None:
+def train(options: Options, as_of: date | None, no_promote: bool) -> None:
     """Train a model by federated rounds, and register it."""
-    with options.writing() as workspace:
+    with (replace(options, settings_file=None) if no_promote else options).writing() as workspace:
         from tsfinder.stages.train import train
 
-        printing.trained(train(workspace, as_of))
+        printing.trained(train(workspace, as_of, promote=not no_promote))
 
 
 @click.command()

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from tsfinder.stages.ingest import Ingested
     from tsfinder.stages.modelling import Trained
     from tsfinder.stages.score import Scored
-    from tsfinder.tracking.registry import Version
 
 
 METRICS = {"precision": "Precision", "recall": "Recall", "f1": "F1", "auc": "AUC"}
@@ -91,11 +90,12 @@ def trained(result: "Trained") -> None:
 def scored(result: "Scored") -> None:
     from tsfinder.report.traffic import GROUPS
 
-    say(
-        f"Verdicts, with model version {result.version}:"
-        if result.version
-        else "Verdicts from lists and groups alone, as there is no model:"
-    )
+    if result.is_starter:
+        say(f"Verdicts, with the starter weights as model version {result.version}, until a model is trained:")
+    elif result.version:
+        say(f"Verdicts, with model version {result.version}:")
+    else:
+        say("Verdicts from lists and groups alone, as there is no model:")
     rows = ((site, t.sessions.total(), *(t.sessions[group] for group in GROUPS)) for site, t in result.traffic.items())
     table(("Site", "Sessions", *GROUPS.values()), rows)
     say()
@@ -111,13 +111,3 @@ def next_steps(workspace: Path) -> None:
     say(f"  one visitor     tsfinder explain ADDRESS{option}")
     say(f"  every verdict   tsfinder export sessions --output sessions.csv{option}")
     say(f"  the training    tsfinder ui{option}")
-
-
-def versions(found: Sequence["Version"], champion: int | None) -> None:
-    if not found:
-        say("There is no model yet.")
-        return
-    rows = (
-        (str(v.number), "champion" * (v.number == champion), f"{v.created:%Y-%m-%d %H:%M}", v.outcome) for v in found
-    )
-    table(("Version", "Alias", "Trained (UTC)", "When it was compared"), rows, left=4)

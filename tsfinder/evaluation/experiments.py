@@ -7,18 +7,19 @@ from typing import Any
 
 from tsfinder.config import Settings
 from tsfinder.evaluation import views
-from tsfinder.evaluation.baselines import BoostedTrees, RateRules
+from tsfinder.evaluation.baselines import Agreement, BoostedTrees, NoReferrer, RateRules
 from tsfinder.federated.assessment import assess
 from tsfinder.federated.client import Clients, Initialise, Task, detector_step
 from tsfinder.federated.dataset import Client, Split
 from tsfinder.federated.rounds import fresh_start, gather, run_rounds, site_weights
 from tsfinder.federated.state import State, TrainingProgress
-from tsfinder.model.metrics import ScoreCounts
 from tsfinder.model.stored import Card, Model
 
 log = logging.getLogger(__name__)
 
-BySite = dict[str, ScoreCounts]
+BySite = dict[str, Agreement]
+
+SMALL_ALONE, SMALL_FEDERATED = (f"{views.SMALL_SITE} sessions, {how}" for how in ("alone", "federated"))
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,13 @@ class Bench:
     def headline(self) -> Result:
         return self._trial("federated and personalised", self.settings)
 
+    def champion(self, model: Model) -> Result:
+        """The model that scores, on the test sessions that it has not seen."""
+        return Result("champion", self._test(model, self.clients))
+
+    def without_sequence(self) -> Result:
+        return self._trial("without the sequence half", self.settings.changed(model={"parts": "residual"}))
+
     def withheld(self) -> Result:
         """Trained without some crawler families, and tested on those alone."""
         name = "withheld families"
@@ -45,16 +53,16 @@ class Bench:
         return Result(name, self._test(model, self._view(views.all_but_withheld_families)), moved)
 
     def baselines(self) -> Iterator[Result]:
-        tasks: dict[str, Task[ScoreCounts]] = {
+        tasks: dict[str, Task[Agreement]] = {
+            "no referrer": NoReferrer(),
             "rate rules": RateRules(),
             "boosted trees": BoostedTrees(self.settings.federated.seed),
         }
         for name, task in tasks.items():
             sites: BySite = {}
-            for client, counts in gather(self.clients, dict.fromkeys(self.members, task), self.settings.federated)[
-                0
-            ].items():
-                sites[client.site] = sites.get(client.site, ScoreCounts()) + counts
+            answers, _ = gather(self.clients, dict.fromkeys(self.members, task), self.settings.federated)
+            for client, counts in answers.items():
+                sites[client.site] = sites.get(client.site, Agreement()) + counts
             yield Result(name, sites)
 
     def alone(self) -> Result:
@@ -78,16 +86,14 @@ class Bench:
     def small_sites(self) -> Iterator[Result]:
         """Cuts sites to SMALL_SITE sessions. They train alone, and then half at a time with the other half uncut."""
         sites = sorted({client.site for client in self.members})
-        name, small = f"{views.SMALL_SITE} sessions", views.all_but_a_small_site
-        alone, _ = self._train(
-            f"{name}, alone", self.settings.changed(federated={"global_share": 0}), self._view(small), self.members
-        )
-        yield Result(f"{name}, alone", self._test(alone, self.clients))
+        small, unfederated = views.all_but_a_small_site, self.settings.changed(federated={"global_share": 0})
+        alone, _ = self._train(SMALL_ALONE, unfederated, self._view(small), self.members)
+        yield Result(SMALL_ALONE, self._test(alone, self.clients))
         together: BySite = {}
         for half in filter(None, (sites[::2], sites[1::2])):
-            model, moved = self._train(f"{name}, federated", self.settings, self._view(small, half), self.members)
+            model, moved = self._train(SMALL_FEDERATED, self.settings, self._view(small, half), self.members)
             together |= {site: counts for site, counts in self._test(model, self.clients).items() if site in half}
-        yield Result(f"{name}, federated", dict(sorted(together.items())), moved)
+        yield Result(SMALL_FEDERATED, dict(sorted(together.items())), moved)
 
     def ablations(self) -> Iterator[Result]:
         """The paper's Tables 7 and 8, its section 4.5 and its balancing ratios, with the paper's inputs."""
@@ -109,21 +115,27 @@ class Bench:
         return Result(name, self._test(model, self.clients), moved)
 
     def _train(self, name: str, settings: Settings, clients: Clients, members: Sequence[Client]) -> tuple[Model, int]:
-        """Early stopping is off, so that the models being compared take the same number of steps."""
         log.info("Training with seed %d: %s", settings.federated.seed, name)
-        start = fresh_start(clients, members, Initialise(settings.model, settings.federated.seed), settings.federated)
-        state = State(TrainingProgress(), start, start)
-        for done in run_rounds(
-            clients, members, detector_step(settings), settings.changed(federated={"patience": 0}), state
-        ):
-            state = done.state
+        state = trained_afresh(clients, members, settings)
         card = Card(network=settings.model, feature_hash="", seen_until={})
         return Model(card, state.best.shared, site_weights(state.best, members, 0)), state.progress.bytes_exchanged
 
     def _test(self, model: Model, clients: Clients) -> BySite:
-        after = {site: split.validate_until for site, split in self.splits.items()}
+        seen = model.card.seen_until
+        after = {site: max(cut.validate_until, seen.get(site, cut.validate_until)) for site, cut in self.splits.items()}
         by_site = assess(clients, self.members, model, after, self.settings)
-        return {site: tested.sessions for site, tested in by_site.items()}
+        return {site: Agreement(tested.sessions, tested.unseen) for site, tested in by_site.items()}
 
     def _view(self, hide: views.Hide, sites: Sequence[str] = ()) -> Clients:
         return views.View(self.clients, dict.fromkeys(sites or self.splits, hide))
+
+
+def trained_afresh(clients: Clients, members: Sequence[Client], settings: Settings) -> State:
+    """Early stopping is off, so that the models being compared take the same number of steps."""
+    start = fresh_start(clients, members, Initialise(settings.model, settings.federated.seed), settings.federated)
+    state = State(TrainingProgress(), start, start)
+    for done in run_rounds(
+        clients, members, detector_step(settings), settings.changed(federated={"patience": 0}), state
+    ):
+        state = done.state
+    return state

@@ -55,7 +55,7 @@ def count_sessions(sessions: pa.Table, counted: Bools, unlisted: Bools) -> pa.Ta
     # One of 64 bits for each address. The bits that are set in a sum are at most the addresses seen.
     bit = unlisted[traced].astype(np.int64) << np.asarray(sessions["address"]) % 64
     more = {"visitor": of_visitor | {"with_pages": of_visitor["pages"] > 0}, "paths": {"addresses": bit}}
-    more |= dict.fromkeys(_RINGS, {name: requests > 0 for name, requests in of_visitor.items()})
+    more |= {ring: {name: requests > 0 for name, requests in of_visitor.items()} for ring in _RINGS}
     days, counted_on, counted = day_numbers(sessions["start"]), day_numbers(sessions["counted_on"]), counted[traced]
 
     def of_kind(kind: str) -> pa.Table:

@@ -44,21 +44,29 @@ def assess(
     return by_site
 
 
+def assess_both(
+    clients: Clients, members: Sequence[Client], models: tuple[Model, Model], settings: Settings
+) -> dict[str, tuple[Tested, Tested]]:
+    """By site, on the sessions that neither model has seen. A site that neither was trained on is left out."""
+    cuts = sorted((cut for model in models for cut in model.card.seen_until.items()), key=lambda cut: cut[1])
+    after = dict(cuts)
+    members = [client for client in members if client.site in after]
+    first, second = (assess(clients, members, model, after, settings) for model in models)
+    return {
+        site: (first[site], second[site])
+        for site in first
+        if site in second and first[site].by_visitor.sessions == second[site].by_visitor.sessions
+    }
+
+
 def compare(
     clients: Clients, members: Sequence[Client], candidate: Model, champion: Model, settings: Settings
 ) -> Comparison | None:
     """None if no site has both crawlers and humans among the sessions that neither model has seen."""
-    after = {
-        site: max(until, champion.card.seen_until.get(site, until)) for site, until in candidate.card.seen_until.items()
-    }
-    new, old = (
-        {site: tested.by_visitor for site, tested in assess(clients, members, model, after, settings).items()}
-        for model in (candidate, champion)
-    )
-    sites = [
-        site for site in new if site in old and new[site].has_both_classes and new[site].sessions == old[site].sessions
-    ]
     rate = settings.training.false_positive_budget
-    return (
-        Comparison(*(fmean(counts[site].recall_at(rate) for site in sites) for counts in (new, old))) if sites else None
-    )
+    recalls = [
+        [tested.by_visitor.recall_at(rate) for tested in pair]
+        for pair in assess_both(clients, members, (candidate, champion), settings).values()
+        if pair[0].by_visitor.has_both_classes
+    ]
+    return Comparison(*map(fmean, zip(*recalls, strict=True))) if recalls else None

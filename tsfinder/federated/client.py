@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from functools import partial
 from typing import Any, Protocol, TypeVar
+
+import numpy as np
 
 from tsfinder import config
 from tsfinder.columns import Floats
@@ -107,9 +109,11 @@ class Train:
         known = data.between(None, split.train_until)
         federated, balance, is_crawler = self.federated, self.training.balance, data.is_crawler
         known_weights, held_out_weights = data.weights(known), data.weights(held_out)
+        scale = 1 if device == "cpu" else self.training.gpu_scale
+        seeds = self.seed + np.arange(federated.local_epochs * scale).reshape(-1, scale)
         epochs = [
-            data.drawn(known, federated.epoch_sessions, balance, self.seed + n, known_weights)
-            for n in range(federated.local_epochs)
+            np.concatenate([data.drawn(known, federated.epoch_sessions, balance, seed, known_weights) for seed in row])
+            for row in seeds.tolist()
         ]
 
         def validate() -> ScoreCounts:
@@ -119,7 +123,7 @@ class Train:
         shared = validate()
         learner.load(self.start)
         began = time.perf_counter()
-        loss = learner.fit(epochs, is_crawler, federated.batch_size, self.learning_rate, self.seed)
+        loss = learner.fit(epochs, is_crawler, federated.batch_size * scale, self.learning_rate, self.seed)
         seconds = time.perf_counter() - began
         trained, warning = sum(map(len, epochs)), gpu_warning(self.training.device, gpu)
         return Update(learner.weights, len(known), loss, validate(), shared, gpu, device, seconds, trained, warning)
@@ -137,9 +141,11 @@ class Tested:
     """Each visitor counting once, and a person once more as a stripped copy."""
     people: Floats
     """The humans of `by_visitor`, without the copies."""
+    unseen: ScoreCounts = field(default_factory=ScoreCounts)
+    """Those of `sessions` whose visitor has no earlier labelled session."""
 
     def __add__(self, other: "Tested") -> "Tested":
-        return Tested(self.sessions + other.sessions, self.by_visitor + other.by_visitor, self.people + other.people)
+        return Tested(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(self)))
 
 
 @dataclass(frozen=True)
@@ -160,4 +166,6 @@ class Assess:
         odds, is_crawler, weights = learner.log_odds(rows), data.is_crawler[rows], data.per_visitor(rows)
         real = ~data.is_copy[rows]
         people = ScoreCounts.of(odds, is_crawler, weights * real).humans
-        return Tested(ScoreCounts.of(odds[real], is_crawler[real]), ScoreCounts.of(odds, is_crawler, weights), people)
+        unseen = real & data.is_unseen(rows, self.after)
+        sessions, of_unseen = (ScoreCounts.of(odds[chosen], is_crawler[chosen]) for chosen in (real, unseen))
+        return Tested(sessions, ScoreCounts.of(odds, is_crawler, weights), people, of_unseen)

@@ -12,14 +12,19 @@ from safetensors.numpy import load, save
 from tsfinder.columns import Bools, Floats, Ints, flags, hashed, map_distinct
 from tsfinder.feature_set import REQUIRED_NAMES
 from tsfinder.federated import copies
-from tsfinder.labels.label import CAMPAIGN, CRAWLER, HUMAN
+from tsfinder.labels.label import CAMPAIGN, CRAWLER, HUMAN, OVERRIDE
 from tsfinder.model.inputs import Inputs
 
 PERSON, STRIPPED, DECLARED, CAMPAIGNER, SCATTERED = range(5)
 """Kinds of row. federated/copies.py makes the stripped and the scattered ones."""
 
+_COPIES = (STRIPPED, SCATTERED)
+
 MIX = (0.15, 0.35, 0.32, 0.08, 0.1)
 """Each kind's share of the default profile's training rows. People and crawlers weigh the same."""
+
+OWN_VISITOR_SHARE, OWN_SHARE = 0.005, 0.25
+"""The least share of the training rows for a visitor whom the user labelled, and the most that this gives them all."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,9 @@ class Census:
 
     crawlers: int
     humans: int
+    own: int
+    """Those among both that the user labelled."""
+    under_test: int
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,10 @@ class Dataset:
     """Seconds since 1970; 0 hides a row from `between`."""
     family: Ints
     """A hash of the crawler's name, or 0."""
+    is_own: Bools
+    """Whether the user labelled it, in a file or by a correction. Never a copy."""
+    under_test: Bools
+    """Whether its label is from the file that `evaluate --labels` was given. Never a copy."""
     from_evidence: bool
     """Whether people were labelled by evidence. If so they have stripped copies, and their share of the rows is not
     their share of the traffic."""
@@ -75,7 +87,10 @@ class Dataset:
             kind = np.append(kind, np.repeat([STRIPPED, SCATTERED], [len(stripped), len(scattered)]))
         start = np.asarray(rows["start"].cast(pa.int64())) // 1_000_000
         family = map_distinct(rows["crawler_name"], lambda name: hashed(name.lower()) if name else 0, pa.int64())
-        return cls(Inputs.of(rows), kind, np.asarray(rows["visitor"]), start, np.asarray(family), from_evidence)
+        real, visitor = ~np.isin(kind, _COPIES), np.asarray(rows["visitor"])
+        is_own = real & flags(pc.equal(rows["label_source"], OVERRIDE))
+        under_test = real & ("under_test" in rows.column_names and flags(rows["under_test"]))
+        return cls(Inputs.of(rows), kind, visitor, start, np.asarray(family), is_own, under_test, from_evidence)
 
     @property
     def is_crawler(self) -> Bools:
@@ -83,15 +98,20 @@ class Dataset:
 
     @property
     def is_copy(self) -> Bools:
-        return np.isin(self.kind, (STRIPPED, SCATTERED))
+        return np.isin(self.kind, _COPIES)
 
     def between(self, after: datetime | None, until: datetime | None) -> Ints:
         low, high = after.timestamp() if after else 0, until.timestamp() if until else np.inf
         return np.flatnonzero((self.start > low) & (self.start <= high))
 
+    def is_unseen(self, rows: Ints, until: datetime) -> Bools:
+        """Whether each row's visitor has no row up to that time."""
+        return ~np.isin(self.visitor[rows], self.visitor[self.between(None, until)])
+
     def census(self, split: Split) -> Census:
-        kind = self.kind[self.between(None, split.train_until)]
-        return Census(int(np.isin(kind, (DECLARED, CAMPAIGNER)).sum()), int((kind == PERSON).sum()))
+        rows = self.between(None, split.train_until)
+        crawlers, humans = np.isin(self.kind[rows], (DECLARED, CAMPAIGNER)), self.kind[rows] == PERSON
+        return Census(*(int(holds.sum()) for holds in (crawlers, humans, self.is_own[rows], self.under_test[rows])))
 
     def without(self, hidden: Bools) -> Self:
         return replace(self, start=np.where(hidden, 0, self.start))
@@ -121,8 +141,17 @@ class Dataset:
         weight, kind = self.per_visitor(rows), self.kind[rows]
         if self.from_evidence and len(rows):
             weight *= np.array(MIX)[kind] / np.bincount(kind, weight)[kind]
+            weight = np.maximum(weight / weight.sum(), self._least_shares(rows))
             weight /= weight.mean()
         return weight
+
+    def _least_shares(self, rows: Ints) -> Floats:
+        """Without them, a few dozen of the user's labels would drown among thousands of the product's."""
+        shares, own = np.zeros(len(rows)), self.is_own[rows]
+        if own.any():
+            _, visitor, sizes = np.unique(self.visitor[rows[own]], return_inverse=True, return_counts=True)
+            shares[own] = min(OWN_VISITOR_SHARE, OWN_SHARE / len(sizes)) / sizes[visitor]
+        return shares
 
     def drawn(self, rows: Ints, most: int, ratio: str, seed: int, weights: Floats | None = None) -> Ints:
         """The rows for one epoch. `weights` are those of `rows`, if the caller has them already."""

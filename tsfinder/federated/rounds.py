@@ -96,6 +96,12 @@ def site_weights(snapshot: Snapshot, members: Sequence[Client], global_share: fl
     return {site: personalised(snapshot.shared, mean(weights), global_share) for site, weights in by_site.items()}
 
 
+def scoring_weights(snapshot: Snapshot, members: Sequence[Client], settings: Settings) -> dict[str, Weights]:
+    """Few people have evidence, so a site's own weights overfit them. Two more steps of equation 10 reduce that."""
+    share = 1 - (1 - settings.federated.global_share) ** 2 if settings.model.profile == "default" else 0
+    return site_weights(snapshot, members, share)
+
+
 def _finished(progress: TrainingProgress, settings: Federated) -> bool:
     return progress.round >= settings.rounds or 0 < settings.patience <= progress.round - progress.best_round
 

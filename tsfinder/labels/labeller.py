@@ -19,18 +19,19 @@ from tsfinder.labels.label import AGENT_LISTS, CRAWLER, HUMAN, OVERRIDE, ROBOTS_
 from tsfinder.labels.overrides import Overrides
 from tsfinder.schemas import LABEL
 from tsfinder.sessions.splitting import Sessions
+from tsfinder.sessions.table import describe
 
 
 class Labeller:
     """Holds the contents of the user's files, so it can be sent to tasks that cannot see them."""
 
     def __init__(self, settings: config.Labels) -> None:
-        overrides, browscap = _text(settings.file, "labels.file"), _text(settings.browscap, "labels.browscap")
+        overrides, browscap = read_text(settings.file, "labels.file"), read_text(settings.browscap, "labels.browscap")
+        self._overrides = None if overrides is None else Overrides(overrides)
         try:
-            self._overrides = None if overrides is None else Overrides(overrides)
             self._browscap = None if browscap is None else Browscap(browscap)
         except csv.Error as error:
-            raise UserError(f"labels.file or labels.browscap is not valid CSV: {error}.") from None
+            raise UserError(f"labels.browscap is not valid CSV: {error}.") from None
         contents = [hashlib.sha256((text or "").encode()).hexdigest() for text in (overrides, browscap)]
         self.digest = config.digest(contents, list_versions(), settings.robots_txt)
         """Changes when the lists, the user's files or the settings might change a label."""
@@ -54,9 +55,7 @@ class Labeller:
         first_listed = np.minimum.reduceat(np.where(is_listed, np.arange(len(codes)), len(codes)), sessions.first)
         labels = by_agent.take(codes[np.where(first_listed < len(codes), first_listed, sessions.first)])
         if self._overrides:
-            visitors, codes = distinct_rows(requests.select(["site", "client_ip", "user_agent"]).take(sessions.first))
-            given = [self._overrides.label(*visitor) for visitor in zip(*visitors.to_pydict().values(), strict=True)]
-            labels = pc.coalesce(pa.array(given, LABEL).take(codes), labels)
+            labels = pc.coalesce(self._overrides.labels(pa.table(describe(sessions))), labels)
         return dict(zip(LABEL.names, labels.flatten(), strict=True))
 
 
@@ -73,7 +72,7 @@ def carried_over(sessions: pa.Table, stored: pa.Table | None) -> pa.Table:
     return with_columns(sessions, {name: pc.if_else(keeps, earlier[name], sessions[name]) for name in LABEL.names})
 
 
-def _text(file: Path | None, setting: str) -> str | None:
+def read_text(file: Path | None, setting: str) -> str | None:
     if file is None:
         return None
     try:

@@ -1,6 +1,7 @@
 """Rows of the features table as the network's input."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Self
 
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 
 from tsfinder import config
 from tsfinder.columns import Floats, Ints, with_columns
-from tsfinder.feature_set import FEATURES, ADDED_FEATURES, MAX_STEPS, PAPER_FEATURES, STEP_TRAITS, Feature
+from tsfinder.feature_set import ADDED_FEATURES, FEATURES, MAX_STEPS, PAPER_FEATURES, STEP_TRAITS, Feature
 
 UNKNOWN = -1.0
 """Stands for a feature that the log cannot show. Known values are never negative."""
@@ -68,6 +69,10 @@ class Inputs:
             steps=np.asarray(pc.list_flatten(steps)).astype(np.int64),
             lengths=np.asarray(pc.list_value_length(gaps), np.int64),
         )
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
 
     def unscaled(self, name: str, rows: Ints | slice = slice(None)) -> Floats:
         [(index, unit)] = [(index, feature.unit) for index, feature in enumerate(FEATURES) if feature.name == name]

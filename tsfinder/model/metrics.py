@@ -1,6 +1,6 @@
 """Metrics from counts of scores, so that a client reports aggregates and never a session."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Self
@@ -83,6 +83,9 @@ class ScoreCounts:
 
 def mean_metrics(counts: Iterable[ScoreCounts]) -> dict[str, float]:
     """Each metric's mean, over the counts for which it is defined."""
-    summaries = [each.summary() for each in counts]
+    return means_of([each.summary() for each in counts])
+
+
+def means_of(summaries: Collection[Mapping[str, float]]) -> dict[str, float]:
     names = dict.fromkeys(name for summary in summaries for name in summary)
     return {name: fmean(summary[name] for summary in summaries if name in summary) for name in names}

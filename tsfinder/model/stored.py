@@ -20,6 +20,8 @@ from tsfinder.schemas import FORMAT_VERSION
 Weights = dict[str, Floats]
 """A network's parameters and batch-norm statistics, by name."""
 
+BUILTIN_STARTER = Path(__file__).with_name("starter.safetensors")
+
 _GLOBAL, _SITE = "global", "site/"
 
 
@@ -87,12 +89,14 @@ def load_weights(file: Path) -> tuple[dict[str, Weights], str]:
     groups: dict[str, Weights] = {}
     try:
         with safe_open(file, "np") as stored:
-            metadata = stored.metadata()
+            metadata = stored.metadata() or {}
             for key in stored.keys():  # noqa: SIM118
                 group, _, name = key.rpartition("/")
                 groups.setdefault(group, {})[name] = stored.get_tensor(key)
     except SafetensorError as error:
         raise UserError(f"{file} is damaged: {error}.") from None
+    if "format_version" not in metadata:
+        raise UserError(f"{file} was not written by TS-Finder.")
     if int(metadata["format_version"]) > FORMAT_VERSION:
         raise UserError(f"{file} was written by a newer TS-Finder. Upgrade this one.")
     return {name: widened(weights) for name, weights in groups.items()}, metadata["record"]

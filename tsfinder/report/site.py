@@ -44,6 +44,7 @@ class Trust:
     budget: float | None
     metrics: dict[str, float]
     """This site's metrics, from the run that trained the model."""
+    is_starter: bool = False
 
 
 @dataclass(eq=False)

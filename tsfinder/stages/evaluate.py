@@ -15,7 +15,11 @@ from tsfinder.spark.clients import detector_clients
 from tsfinder.stages.modelling import eligible
 from tsfinder.stages.workspace import Workspace
 from tsfinder.tracking.evaluation import log_evaluation
+from tsfinder.tracking.registry import Registry
 from tsfinder.tracking.runs import recording
+
+_SMALL_SITE_SEEDS = 3
+"""On so few sessions, two seeds can differ by more than federation gains."""
 
 
 def evaluate(workspace: Workspace, extras: Collection[str], seeds: int) -> dict[str, Any]:
@@ -33,9 +37,15 @@ def evaluate(workspace: Workspace, extras: Collection[str], seeds: int) -> dict[
             run.log_settings(settings)
             bench = Bench(clients, members, clients.splits, settings)
             results = []
-            for seed in range(settings.federated.seed, settings.federated.seed + seeds):
-                seeded = replace(bench, settings=settings.changed(federated={"seed": seed}))
-                results += [seeded.headline(), *([seeded.alone()] if "federation" in extras else [])]
+            for seeded in _seeded(bench, seeds):
+                results.append(seeded.headline())
+                results += [seeded.alone()] if "federation" in extras else ()
+                results += [seeded.without_sequence()] if "ablations" in extras else ()
+            registry = Registry(workspace.store)
+            if (number := registry.champion()) and (
+                model := registry.load(number)
+            ).card.feature_hash == progress.feature_hash:
+                results.append(bench.champion(model))
             if "federation" in extras:
                 pooled = labelled.pooled(rows, {client.site: clients.splits[client.site] for client in members})
                 with closing(
@@ -43,9 +53,15 @@ def evaluate(workspace: Workspace, extras: Collection[str], seeds: int) -> dict[
                 ) as pool:
                     raw_bytes = sum(site.raw_bytes for site in progress.sites.values())
                     results.append(bench.pooled(pool, next(iter(pool.ask_all(Count()))), raw_bytes))
-                results += [bench.unpersonalised(), *bench.small_sites()]
+                results += [bench.unpersonalised()]
+                results += [result for seeded in _seeded(bench, _SMALL_SITE_SEEDS) for result in seeded.small_sites()]
             results += bench.baselines() if "baselines" in extras else ()
             results += bench.ablations() if "ablations" in extras else ()
             found = figures(results, bench.withheld())
-            log_evaluation(run, found, results[0].sites)
+            log_evaluation(run, found, {site: counts.sessions for site, counts in results[0].sites.items()})
     return found
+
+
+def _seeded(bench: Bench, seeds: int) -> list[Bench]:
+    first = bench.settings.federated.seed
+    return [replace(bench, settings=bench.settings.changed(federated={"seed": first + n})) for n in range(seeds)]

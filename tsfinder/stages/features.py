@@ -67,7 +67,7 @@ def _due(progress: Progress, built_with: dict[str, str], settings: Settings) -> 
     """The windows to build. Those in which sessions can change are marked for scoring."""
     windows, gap = {}, timedelta(minutes=settings.sessions.gap_minutes)
     for name, site in progress.sites.items():
-        # Format 1 had no rules on agents, and fewer features. Its upgrade, below, adds them and keeps the older verdicts.
+        # Format 1 lacks the rules on agents and some features. Its upgrade, below, adds them and keeps older verdicts.
         expected = built_with[name] if site.shards else built_with[name].partition("+")[0]
         if site.built_with != expected or site.shards not in (0, settings.actors.shards):
             # Until this build is whole, the tables match neither the old settings nor the new.

@@ -11,14 +11,14 @@ from tsfinder.federated.assessment import assess, compare
 from tsfinder.federated.client import Clients
 from tsfinder.federated.dataset import Census, Client, Split
 from tsfinder.federated.privacy import epsilon
-from tsfinder.federated.rounds import Round, site_weights
+from tsfinder.federated.rounds import Round, scoring_weights
 from tsfinder.federated.state import State
 from tsfinder.model.metrics import ScoreCounts, mean_metrics
 from tsfinder.model.stored import Card, Model
 from tsfinder.sessions.windows import Windows
 from tsfinder.stages.progress import Progress
 from tsfinder.stages.workspace import Workspace
-from tsfinder.tracking.registry import Registry
+from tsfinder.tracking.registry import EXPERIMENT, Registry
 from tsfinder.tracking.runs import Run
 from tsfinder.tracking.training import log_calibration, log_round, log_test
 from tsfinder.verdicts.calibration import ENOUGH_PEOPLE, calibrate
@@ -38,12 +38,12 @@ class Trained:
 
 
 def current_champion(registry: Registry, feature_hash: str, resumed_run: str | None = None) -> Model | None:
-    """The model to start from and to beat, if there is one for these features."""
+    """The model to start from and to beat, if one has been trained for these features."""
     number = registry.champion()
     for version in registry.versions() if resumed_run else ():
         if version.number == number and version.run_id == resumed_run:
             number = version.replaced  # the interrupted attempt got as far as promoting its own model
-    model = registry.load(number) if number else None
+    model = registry.load(number) if number and not registry.version(number).is_starter else None
     return model if model and model.card.feature_hash == feature_hash else None
 
 
@@ -63,11 +63,13 @@ def training_windows(progress: Progress, champion: Model | None, settings: Setti
 
 
 def eligible(census: Mapping[Client, Census], sites: Collection[str], least: int) -> list[Client]:
-    crawlers, humans = Counter[str](), Counter[str]()
+    """A site needs `least` sessions of each class, or as many of the user's own labels and some of each class."""
+    crawlers, humans, own = Counter[str](), Counter[str](), Counter[str]()
     for client, counts in census.items():
         crawlers[client.site] += counts.crawlers
         humans[client.site] += counts.humans
-    enough = {site for site in sites if min(crawlers[site], humans[site]) >= least}
+        own[client.site] += counts.own
+    enough = {site for site in sites if min(crawlers[site], humans[site]) >= (1 if own[site] >= least else least)}
     for site in sorted(set(sites) - enough):
         message = "%s sits out: its training period has %s crawler and %s human sessions, and needs %s of each."
         log.warning(message, site, f"{crawlers[site]:,}", f"{humans[site]:,}", least)
@@ -105,7 +107,7 @@ def conclude(
     progress: Progress,
     settings: Settings,
 ) -> Trained:
-    """Sets the thresholds, tests the model, registers it, and promotes it if it is no worse."""
+    """Sets the thresholds, tests the model, registers it, and promotes it if it is no worse and no experiment."""
     model, registry = _assemble(state, members, splits, champion, progress, settings), Registry(workspace.store)
     if settings.model.profile == "default" and members:
         model = _calibrated(run, clients, members, splits, model, settings)
@@ -113,14 +115,14 @@ def conclude(
         site: held.sessions for site, held in assess(clients, members, model, model.card.seen_until, settings).items()
     }
     promote, reason = _promotion(run, clients, members, model, champion, settings)
+    if is_experiment := state.progress.job.startswith(EXPERIMENT):
+        promote, reason = False, f"it is an experiment, and {reason}"
     number = registry.register(model, run.id, state.progress.job)
     outcome = f"Model version {number} {'is now' if promote else 'is not'} the champion: {reason}."
     raw_bytes = sum(site.raw_bytes for site in progress.sites.values())
     registry.describe(number, log_test(run, tested, state.progress, raw_bytes, outcome))
-    if not promote and champion and champion.card.budget != model.card.budget:
-        log.warning(
-            "The champion keeps its own thresholds. To use the new budget: tsfinder model rollback --to %d", number
-        )
+    if not (promote or is_experiment) and champion and champion.card.budget != model.card.budget:
+        log.warning("The champion keeps its own thresholds. To use the new budget: tsfinder model promote %d", number)
     registry.decide(number, promote, reason)
     return Trained(outcome, tested)
 
@@ -139,8 +141,6 @@ def _assemble(
     for site in {client.site for client in members}:
         until = splits[site].validate_until
         seen_until[site] = max(until, seen_until.get(site, until))
-    # Few people have evidence, so a site's own weights overfit them. Two more steps of equation 10 reduce that.
-    share = 1 - (1 - settings.federated.global_share) ** 2 if settings.model.profile == "default" else 0
     card = Card(
         network=settings.model,
         feature_hash=progress.feature_hash,
@@ -150,7 +150,7 @@ def _assemble(
     return Model(
         card,
         state.best.shared,
-        (base.personal if base else {}) | site_weights(state.best, members, share),
+        (base.personal if base else {}) | scoring_weights(state.best, members, settings),
     )
 
 

@@ -75,12 +75,15 @@ class Basis(BaseModel):
     """What verdicts rest on, beside the sessions."""
 
     version: int | None = None
+    is_starter: bool = False
     allowlists: str = ""
     ranges: str = ""
 
     def follows(self, earlier: "Basis") -> bool:
         """Whether verdicts from the earlier basis may stand for older days."""
-        newer = self.version == earlier.version or 0 < (earlier.version or 0) < (self.version or 0)
+        newer = self.version == earlier.version or (
+            not earlier.is_starter and 0 < (earlier.version or 0) < (self.version or 0)
+        )
         return newer and self.allowlists == earlier.allowlists
 
 

@@ -33,7 +33,7 @@ from tsfinder.storage.parts import site_of
 from tsfinder.storage.periods import Period
 from tsfinder.storage.reader import all_rows, totals
 from tsfinder.text import span
-from tsfinder.tracking.registry import Registry
+from tsfinder.tracking.registry import Registry, Version
 from tsfinder.tracking.runs import recording
 from tsfinder.tracking.training import site_metrics
 
@@ -116,7 +116,7 @@ def _add_trust(workspace: Workspace, progress: Progress, sites: Sequence[Site]) 
     if version := next((each for each in registry.versions() if each.number == progress.scored_with.version), None):
         model, metrics = registry.load(version.number), site_metrics(workspace.store, version.run_id, progress.sites)
         for site in sites:
-            site.trust = _trust(site.name, version.number, model, metrics[site.name])
+            site.trust = _trust(site.name, version, model, metrics[site.name])
 
 
 def _window(first: date, last: date) -> Window:
@@ -148,6 +148,8 @@ def _quality(sources: list[dict[str, Any]], rejects: Counter[str], site: SitePro
     return Quality(sum(row["lines"] for row in sources), rejects, warnings)
 
 
-def _trust(site: str, version: int, model: Model, metrics: dict[str, float]) -> Trust:
+def _trust(site: str, version: Version, model: Model, metrics: dict[str, float]) -> Trust:
     cuts = model.card.thresholds_for(site)
-    return Trust(version, site in model.personal, cuts.human, cuts.crawler, model.card.budget, metrics)
+    return Trust(
+        version.number, site in model.personal, cuts.human, cuts.crawler, model.card.budget, metrics, version.is_starter
+    )

@@ -18,6 +18,7 @@ from tsfinder.stages import summaries
 from tsfinder.stages.actors import write_actors
 from tsfinder.stages.batches import settled_progress
 from tsfinder.stages.progress import Basis, Progress
+from tsfinder.stages.starter import champion_or_starter
 from tsfinder.stages.workspace import Workspace
 from tsfinder.storage.periods import Period
 from tsfinder.storage.reader import all_rows
@@ -31,6 +32,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Scored:
     version: int | None
+    is_starter: bool
     traffic: dict[str, Traffic]
     """Of the whole workspace."""
 
@@ -40,12 +42,12 @@ def score(workspace: Workspace, as_of: date | None, everything: bool = False) ->
     progress = settled_progress(workspace)
     progress.require_sessions()
     registry = Registry(workspace.store)
-    version = registry.champion()
     if progress.scored_with.version and not registry.versions():
         raise UserError(
             f"The verdicts come from model version {progress.scored_with.version}, but this MLflow store has no model. "
             "Check --workspace and storage.tracking_uri, or run `tsfinder train`."
         )
+    version, is_starter = champion_or_starter(workspace, progress.feature_hash)
     model = registry.load(version) if version else None
     if model and model.card.feature_hash != progress.feature_hash:
         raise UserError(
@@ -58,6 +60,7 @@ def score(workspace: Workspace, as_of: date | None, everything: bool = False) ->
     ranges = Ranges(folder)
     basis = Basis(
         version=version,
+        is_starter=is_starter,
         allowlists=digest(settings.verdicts.allow_networks, settings.verdicts.allow_agents),
         ranges=digest(ranges.contents),
     )
@@ -79,7 +82,7 @@ def score(workspace: Workspace, as_of: date | None, everything: bool = False) ->
         tables, corrections = workspace.tables, Corrections(all_rows(workspace.reader, CORRECTIONS))
         with in_background(lambda: write_actors(workspace, windows)):
             scoring.score(tables, due, recent, judge, corrections)
-    scored = Scored(version, traffic_by_site(summaries.daily_verdicts(workspace.reader)))
+    scored = Scored(version, is_starter, traffic_by_site(summaries.daily_verdicts(workspace.reader)))
     if windows:
         _log_drift(workspace, progress, scored, as_of)
         for site in progress.sites.values():

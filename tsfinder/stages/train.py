@@ -21,19 +21,20 @@ from tsfinder.stages.modelling import Trained
 from tsfinder.stages.workspace import Workspace
 from tsfinder.storage.reader import all_rows
 from tsfinder.text import counted
-from tsfinder.tracking.registry import Registry
+from tsfinder.tracking.registry import EXPERIMENT, Registry
 from tsfinder.tracking.runs import Run, recording
 from tsfinder.tracking.training import log_kept_round
 
 log = logging.getLogger(__name__)
 
 
-def train(workspace: Workspace, as_of: date | None) -> Trained:
+def train(workspace: Workspace, as_of: date | None, promote: bool = True) -> Trained:
+    """Without `promote` it is an experiment, which leaves the champion as it is."""
     settings, progress = workspace.settings, settled_progress(workspace)
     progress.require_sessions()
     registry = Registry(workspace.store)
     newest = {name: site.recent(1, as_of).end for name, site in progress.sites.items()}
-    job = digest(
+    job = ("" if promote else EXPERIMENT) + digest(
         progress.builds,
         progress.feature_hash,
         newest,
@@ -42,7 +43,7 @@ def train(workspace: Workspace, as_of: date | None) -> Trained:
         settings.federated.course,
         settings.privacy,
     )
-    versions = registry.versions()
+    versions = [each for each in registry.versions() if each.is_experiment != promote]
     if versions and versions[-1].job == job and versions[-1].outcome and not workspace.checkpoint_file.exists():
         return Trained(f"Nothing has changed since model version {versions[-1].number} was trained.")
 
@@ -56,14 +57,11 @@ def train(workspace: Workspace, as_of: date | None) -> Trained:
     with closing(detector_clients(rows, splits, settings.federated.clients_per_site, from_evidence)) as clients:
         members = modelling.eligible(clients.ask_all(Count()), progress.sites, settings.training.min_per_class)
         if not members:
-            if not champion:  # one for other features would only stop `score`
+            if promote and not champion:  # one for other features would only stop `score`
                 registry.retire_champion()
-            kept = (
-                "the current model stays"
-                if champion
-                else "verdicts come from agent lists, /robots.txt and groups alone"
+            log.warning(
+                "No site has enough sessions of both classes to train on%s.", ", so the champion stays" * bool(champion)
             )
-            log.warning("No site has enough sessions of both classes to train on, so %s.", kept)
             return Trained("No model was trained.")
         with recording(workspace.store, "train", f"train to {max(newest.values()).date()}", resume) as run:
             run.log_settings(settings)

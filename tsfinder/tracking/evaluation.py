@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tsfinder.model.metrics import ScoreCounts
+from tsfinder.model.metrics import ScoreCounts, mean_metrics
 from tsfinder.tracking import plots
 from tsfinder.tracking.runs import Run
 
@@ -19,3 +19,16 @@ def log_evaluation(run: Run, figures: Mapping[str, Any], headline: Mapping[str, 
     f1 = {name: result.get("f1", 0) for name, result in figures["experiments"].items()}
     run.log_figure("experiments", plots.bars(f1, "Agreement with list labels", "F1, mean of sites"))
     run.describe("Agreement with list labels on each site's latest sessions. The tables and plots are under Artifacts.")
+
+
+def log_own_labels(run: Run, tests: Mapping[str, Mapping[str, ScoreCounts]]) -> None:
+    """`tests` are by name, and then by site. The plots are of the last."""
+    run.log_metrics(
+        {
+            f"{test}/{name}": value
+            for test, sites in tests.items()
+            for name, value in mean_metrics(sites.values()).items()
+        }
+    )
+    plots.log_curves(run, [*tests.values()][-1])
+    run.describe("Agreement with a file of the user's own labels. The plots show the cross-validation.")

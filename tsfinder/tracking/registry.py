@@ -19,6 +19,9 @@ from tsfinder.tracking.store import Store
 CHAMPION = "champion"
 MODEL_FILE = "model.safetensors"
 
+EXPERIMENT, STARTER = "experiment ", "starter "
+"""These begin the `job` of a version that was trained with --no-promote, and of one that holds starter weights."""
+
 _NOT_FOUND = "RESOURCE_DOES_NOT_EXIST"
 _PAGE_SIZE = 1000
 _PARALLEL_REQUESTS = 8
@@ -38,6 +41,25 @@ class Version:
     replaced: int | None
     """The number of the champion that it replaced."""
 
+    @property
+    def is_starter(self) -> bool:
+        return self.job.startswith(STARTER)
+
+    @property
+    def is_experiment(self) -> bool:
+        return self.job.startswith(EXPERIMENT)
+
+
+def _as_version(entry: ModelVersion) -> Version:
+    return Version(
+        number=int(entry.version),
+        run_id=entry.run_id or "",
+        created=datetime.fromtimestamp(entry.creation_timestamp / 1000, UTC),
+        job=entry.tags.get("job", ""),
+        outcome=entry.tags.get("outcome", ""),
+        replaced=int(entry.tags["replaced"]) if "replaced" in entry.tags else None,
+    )
+
 
 class _Registry(Generic[Stored]):
     def __init__(self, store: Store, kind: type[Stored], suffix: str, loader: str, description: str) -> None:
@@ -52,17 +74,15 @@ class _Registry(Generic[Stored]):
             # Unity Catalog leaves tags out of search results, so each version takes a request.
             with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
                 entries = list(pool.map(lambda hit: self._client.get_model_version(self._name, hit.version), entries))
-        return [
-            Version(
-                number=int(entry.version),
-                run_id=entry.run_id or "",
-                created=datetime.fromtimestamp(entry.creation_timestamp / 1000, UTC),
-                job=entry.tags.get("job", ""),
-                outcome=entry.tags.get("outcome", ""),
-                replaced=int(entry.tags["replaced"]) if "replaced" in entry.tags else None,
-            )
-            for entry in entries
-        ]
+        return list(map(_as_version, entries))
+
+    def version(self, number: int) -> Version:
+        try:
+            return _as_version(self._client.get_model_version(self._name, str(number)))
+        except MlflowException as error:
+            if error.error_code != _NOT_FOUND:
+                raise
+            raise UserError(f"There is no model version {number}. `tsfinder model list` shows them.") from None
 
     def champion(self) -> int | None:
         aliases = self._aliases()
@@ -70,7 +90,7 @@ class _Registry(Generic[Stored]):
 
     def load(self, number: int) -> Stored:
         """Reads the weights directly: scoring runs no code from the store."""
-        run_id = self._client.get_model_version(self._name, str(number)).run_id or ""
+        run_id = self.version(number).run_id
         with tempfile.TemporaryDirectory() as folder:
             try:
                 file = self._client.download_artifacts(run_id, f"model/artifacts/{MODEL_FILE}", folder)
@@ -110,11 +130,15 @@ class _Registry(Generic[Stored]):
         self._client.update_model_version(self._name, str(number), markdown)
 
     def decide(self, number: int, promote: bool, outcome: str) -> None:
-        if promote and (former := self.champion()) != number:
+        if promote:
+            self.make_champion(number)
+        self._tag(number, "outcome", outcome)
+
+    def make_champion(self, number: int) -> None:
+        if (former := self.champion()) != number:
             if former:
                 self._tag(number, "replaced", str(former))
             self._client.set_registered_model_alias(self._name, CHAMPION, str(number))
-        self._tag(number, "outcome", outcome)
 
     def retire_champion(self) -> None:
         if self.champion():

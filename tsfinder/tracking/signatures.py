@@ -10,7 +10,7 @@ import pandas as pd
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
 
-from tsfinder.feature_set import FEATURE_NAMES, ADDED_FEATURES
+from tsfinder.feature_set import ADDED_FEATURES, FEATURE_NAMES
 from tsfinder.model.stored import Model
 from tsfinder.prefetch.predictor import TypeModel
 from tsfinder.resources import TYPES

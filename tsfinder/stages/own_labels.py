@@ -1,0 +1,88 @@
+"""`evaluate --labels`: the verdicts, the champion and a training, each measured against a file of the user's labels."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tsfinder.errors import UserError
+from tsfinder.evaluation.own_labels import OwnLabels
+from tsfinder.federated.client import Count
+from tsfinder.labels.corrections import Corrections
+from tsfinder.labels.label import CRAWLER, HUMAN
+from tsfinder.labels.overrides import SESSION_COLUMNS, Overrides
+from tsfinder.model.metrics import ScoreCounts, mean_metrics
+from tsfinder.schemas import CORRECTIONS, VERDICTS
+from tsfinder.sessions.windows import ALL_TIME
+from tsfinder.spark.clients import detector_clients
+from tsfinder.spark.labelled import labelled_rows
+from tsfinder.stages.modelling import eligible
+from tsfinder.stages.workspace import Workspace
+from tsfinder.storage.reader import all_rows, totals
+from tsfinder.tracking.evaluation import log_own_labels
+from tsfinder.tracking.registry import Registry
+from tsfinder.tracking.runs import recording
+from tsfinder.verdicts.decision import UNCERTAIN
+
+log = logging.getLogger(__name__)
+
+
+def evaluate_labels(workspace: Workspace, labels: Overrides) -> dict[str, Any]:
+    """What `evaluate --labels --json` prints."""
+    settings, progress, registry = workspace.settings, workspace.progress.load(), Registry(workspace.store)
+    progress.require_sessions()
+    number = registry.champion()
+    champion = registry.load(number) if number else None
+    if champion and settings.labels.file:
+        log.warning(
+            "The verdicts and the champion already rest on labels.file. On those labels, go by the cross-validation."
+        )
+    windows, corrections = (
+        {site: [ALL_TIME] for site in progress.sites},
+        Corrections(all_rows(workspace.reader, CORRECTIONS)),
+    )
+    rows, splits = labelled_rows(workspace.tables, windows, settings, corrections, labels)
+    from_evidence = settings.model.profile == "default"
+    with closing(detector_clients(rows, splits, settings.federated.clients_per_site, from_evidence)) as clients:
+        census = clients.ask_all(Count())
+        labelled = [client for client, counts in census.items() if counts.under_test]
+        if not labelled:
+            raise UserError("No row of the label file matches a session. Check its sites, addresses, agents and times.")
+        bench, members = (
+            OwnLabels(clients, labelled, settings),
+            eligible(census, progress.sites, settings.training.min_per_class),
+        )
+        tested = bench.test(champion) if champion and champion.card.feature_hash == progress.feature_hash else {}
+        validated = bench.cross_validate(members) if members else {}
+    found = {
+        "sessions": sum(counts.under_test for counts in census.values()),
+        "verdicts": _verdicts(workspace, labels),
+        "champion": {"version": number, **_figures(tested)} if tested else None,
+        "cross_validated": _figures(validated) if validated else None,
+    }
+    with recording(workspace.store, "evaluate", "evaluate own labels") as run:
+        run.log_settings(settings)
+        log_own_labels(run, {"champion": tested, "cross_validated": validated})
+    return found
+
+
+def _figures(sites: Mapping[str, ScoreCounts]) -> dict[str, Any]:
+    by_site = {site: {"sessions": counts.sessions, **counts.summary()} for site, counts in sites.items()}
+    return {**mean_metrics(sites.values()), "sites": by_site}
+
+
+def _verdicts(workspace: Workspace, labels: Overrides) -> dict[str, dict[str, int]]:
+    """Sessions by the user's label, and then by their verdict."""
+    found = workspace.reader.summaries(VERDICTS, [*SESSION_COLUMNS, "verdict"], partial(_count_pairs, labels))
+    pairs = sum(totals(found, Counter).values(), Counter[tuple[str, str]]())
+    return {label: {each: pairs[label, each] for each in (CRAWLER, UNCERTAIN, HUMAN)} for label in (CRAWLER, HUMAN)}
+
+
+def _count_pairs(labels: Overrides, verdicts: pa.Table) -> Counter[tuple[str, str]]:
+    given = pc.struct_field(labels.labels(verdicts), "label")
+    return Counter(zip(given.to_pylist(), verdicts["verdict"].to_pylist(), strict=True))

@@ -1,0 +1,70 @@
+"""Choosing among model versions: comparing two, and promoting one."""
+
+from contextlib import closing
+from typing import Any
+
+from tsfinder.errors import UserError
+from tsfinder.federated.assessment import assess_both
+from tsfinder.federated.client import Count, Tested
+from tsfinder.labels.corrections import Corrections
+from tsfinder.model.metrics import means_of
+from tsfinder.model.stored import Model
+from tsfinder.schemas import CORRECTIONS
+from tsfinder.sessions.windows import ALL_TIME
+from tsfinder.spark.clients import detector_clients
+from tsfinder.spark.labelled import labelled_rows
+from tsfinder.stages.workspace import Workspace
+from tsfinder.storage.reader import all_rows
+from tsfinder.tracking.history import Recorded
+from tsfinder.tracking.registry import Registry
+
+
+def promote(workspace: Workspace, number: int | None) -> tuple[int | None, int]:
+    """Makes that version the champion, or else the newest. Returns the old champion and the new."""
+    registry = Registry(workspace.store)
+    if not (versions := registry.versions()):
+        raise UserError("There is no model yet. `tsfinder run` or `tsfinder train` makes one.")
+    number, old = number or versions[-1].number, registry.champion()
+    _for_these_features(workspace, number)
+    registry.make_champion(number)
+    return old, number
+
+
+def compare(workspace: Workspace, first: int, second: int) -> dict[str, Any]:
+    """What `model compare --json` prints."""
+    settings, progress, numbers = workspace.settings, workspace.progress.load(), (first, second)
+    progress.require_sessions()
+    models = _for_these_features(workspace, first), _for_these_features(workspace, second)
+    windows = {site: [ALL_TIME] for site in progress.sites}
+    rows, splits = labelled_rows(
+        workspace.tables, windows, settings, Corrections(all_rows(workspace.reader, CORRECTIONS))
+    )
+    from_evidence = settings.model.profile == "default"
+    with closing(detector_clients(rows, splits, settings.federated.clients_per_site, from_evidence)) as clients:
+        tested = assess_both(clients, list(clients.ask_all(Count())), models, settings)
+    tested = {site: pair for site, pair in tested.items() if pair[0].sessions.has_both_classes}
+    if not tested:
+        raise UserError("No site has labelled crawlers and humans that neither version has seen. Ingest newer logs.")
+    budget, registry = settings.training.false_positive_budget, Registry(workspace.store)
+    recorded = [Recorded.of(workspace.store, registry.version(number).run_id) for number in numbers]
+    versions = []
+    for side, number in enumerate(numbers):
+        sites = {site: _figures(pair[side], budget) for site, pair in tested.items()}
+        means = {name: value for name, value in means_of(sites.values()).items() if name != "sessions"}
+        versions.append({"version": number, **means, "sites": sites})
+    return {"budget": budget, "versions": versions, "settings": recorded[0].differences(recorded[1])}
+
+
+def _figures(tested: Tested, budget: float) -> dict[str, float]:
+    counts = tested.sessions
+    return {"sessions": counts.sessions, **counts.summary(), "recall_at_budget": tested.by_visitor.recall_at(budget)}
+
+
+def _for_these_features(workspace: Workspace, number: int) -> Model:
+    model, built = Registry(workspace.store).load(number), workspace.progress.load().feature_hash
+    if built and model.card.feature_hash != built:
+        raise UserError(
+            f"Model version {number} was trained on other feature definitions or session settings than the features "
+            "table has, so it cannot score these sessions."
+        )
+    return model
