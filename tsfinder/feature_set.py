@@ -116,6 +116,8 @@ GROUP_FEATURES = (
     Feature("region_evenness", "How much its /16's pages look like a crawl's"),
     Feature("network_evenness", "How much its /24's pages look like a crawl's"),
     Feature("usual_size", "Readers of its first page who were sent about as many bytes"),
+    Feature("distinct_pages", "Different pages that it opened, assets and beacons aside", "count"),
+    Feature("revisit_share", "Its page views that went back to a page that it had opened"),
     Feature(
         "like_a_browser",
         "It asked for assets or an icon as a browser does, or went on from one that did",

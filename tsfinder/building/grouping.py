@@ -108,7 +108,12 @@ def features_of(described: pa.Table, found: pa.Table) -> dict[str, Floats]:
     rendered = flags(pc.struct_field(described["trace"], "rendered"))
     like = rendered | flags(pc.struct_field(described["visit"], "like_a_browser")) | flags(found["continues"])
     measured = {f.name: np.asarray(found[f.name], np.float64) for f in GROUP_FEATURES if f.name in FINDINGS.names}
-    return measured | {"like_a_browser": like.astype(np.float64)}
+    pages, revisits = (np.asarray(pc.struct_field(described["visit"], n), np.float64) for n in ("distinct", "revisits"))
+    return measured | {
+        "distinct_pages": pages,
+        "revisit_share": revisits / np.maximum(pages + revisits, 1),
+        "like_a_browser": like.astype(np.float64),
+    }
 
 
 def _for_keys(findings: pa.Table, keys: Ints) -> pa.Table:
