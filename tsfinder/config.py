@@ -138,7 +138,7 @@ class Model(Section):
     """Size of the recurrent state."""
     width: Positive = 64
     """Width of the residual layers."""
-    dropout: float = Field(default=0.3, ge=0, lt=1)
+    dropout: float = Field(default=0.1, ge=0, lt=1)
     """Dropout in the residual layers."""
 
 
@@ -190,7 +190,7 @@ class Federated(Section):
     """Sessions in a step."""
     learning_rate: float = Field(default=0.005, gt=0)
     """Adam's rate in the first round."""
-    learning_rate_decay: float = Field(default=0.95, gt=0, le=1)
+    learning_rate_decay: float = Field(default=0.9, gt=0, le=1)
     """The rate is multiplied by this after each round."""
     global_share: float = Field(default=0.3, ge=0, le=1)
     """Equation 10: the global weights' share in a client's starting point. 1 is FedAvg; 0 trains alone."""

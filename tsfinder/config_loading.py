@@ -11,10 +11,12 @@ from pydantic import ValidationError
 from tsfinder.config import Settings, Site
 from tsfinder.errors import UserError
 
-PAPER_PROFILE = {
+PAPER_PROFILE: dict[str, dict[str, Any]] = {
     "sessions": {"visitor": "address"},
     "labels": {"robots_txt": "address"},
+    "model": {"dropout": 0.3},
     "training": {"balance": "1:1"},
+    "federated": {"learning_rate_decay": 0.95},
 }
 
 

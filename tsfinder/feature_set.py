@@ -9,15 +9,13 @@ MAX_STEPS = 180
 REVISION = 1
 """Raise this when a feature's computation changes: features are then rebuilt and older models refused."""
 
-LogField = Literal["referrer", "bytes", "status"]
-
 
 @dataclass(frozen=True)
 class Feature:
     name: str
     meaning: str
     unit: Literal["share", "count", "seconds", "bytes"] = "share"
-    needs: LogField | None = None
+    needs: Literal["referrer", "bytes", "status"] | None = None
     """The log field without which the feature is null."""
     evidence: bool = False
     """A sign of a person, which is 0 in a stripped copy."""
@@ -126,22 +124,27 @@ GROUP_FEATURES = (
 )
 """These come from actors/."""
 
-HABITS: dict[str, tuple[str, LogField | None]] = {
-    "pages": ("asked for more than assets", None),
-    "assets": ("asked for an asset", None),
-    "errors": ("had a request fail, assets aside", "status"),
-    "followed": ("followed one of the site's links", "referrer"),
-    "outside": ("another site referred", "referrer"),
+HABITS = {
+    "pages": "asked for more than assets",
+    "assets": "asked for an asset",
+    "errors": "had a request fail, assets aside",
+    "followed": "followed one of the site's links",
+    "outside": "another site referred",
 }
 HABIT_FEATURES = tuple(
-    Feature(f"{ring}_{habit}_share", f"Sessions of {_RINGS[ring]} that {what}", needs=needs)
+    Feature(f"{ring}_{habit}_share", f"Sessions of {_RINGS[ring]} that {what}")
     for ring in ("network", "region")
-    for habit, (what, needs) in HABITS.items()
+    for habit, what in HABITS.items()
 )
 """A crawler that the site has not seen often has neighbours that it has. They look back as CONTEXT_FEATURES do."""
 
-ADDED_FEATURES = (*GROUP_FEATURES, *HABIT_FEATURES)
-"""Weights and feature tables of format 1 lack these, and work without them. A new feature goes at the end."""
+ADDED_FEATURES = (
+    *GROUP_FEATURES,
+    *HABIT_FEATURES,
+)
+"""Weights and feature tables of format 1 lack these, and work without them. A new feature goes at the end.
+
+None may have `needs`: federations keep these at 0, and hiding a field in training would set them to UNKNOWN."""
 
 FEATURES = (*SESSION_FEATURES, *CONTEXT_FEATURES, *ADDED_FEATURES)
 ARRIVAL_FEATURES = ("outside_share", "visitor_searched", "visitor_outside")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 
 from tests.clients import SPLIT, LocalClients, dataset
@@ -5,8 +7,9 @@ from tests.driving import line
 from tests.parsing import finished_from
 from tsfinder.config_loading import load_settings
 from tsfinder.evaluation import views
-from tsfinder.evaluation.baselines import RateRules
+from tsfinder.evaluation.baselines import NoReferrer, RateRules
 from tsfinder.evaluation.experiments import Bench
+from tsfinder.evaluation.own_labels import FOLDS, in_fold
 from tsfinder.federated.dataset import Client, Dataset
 
 EVENING = 20 * 3600
@@ -15,7 +18,7 @@ EVENING = 20 * 3600
 def test_rate_rules_flag_a_busy_day_and_a_fast_run():
     def flagged(log):
         data = Dataset.of(finished_from(log, assignments=["model.profile=paper"]), False)
-        return RateRules().run(data, SPLIT, None).confusion()[0, 1]
+        return RateRules().run(data, SPLIT, None).sessions.confusion()[0, 1]
 
     assert [flagged(line(EVENING + 2 * n) for n in range(count)) for count in (9, 10)] == [0, 1]
     assert flagged(line(EVENING + 3 * n) for n in range(10)) == 0
@@ -43,7 +46,27 @@ def test_a_small_site_keeps_its_test_sessions():
 def test_each_ablation_is_another_model_on_the_same_sessions():
     bench = Bench(LocalClients(), [Client("a", None)], {"a": SPLIT}, load_settings(None, ["federated.rounds=1"]))
 
-    results = {result.name: result.sites["a"] for result in bench.ablations()}
+    results = {result.name: result.sites["a"].sessions for result in bench.ablations()}
 
     assert (len(results), len({counts.sessions for counts in results.values()})) == (10, 1)
     assert len({counts.total_loss for counts in results.values()}) >= 8  # ratios above the data's own change nothing
+
+
+def test_the_rule_on_referrers_and_who_counts_as_unseen():
+    log = [line(), line(EVENING), line(EVENING, client="192.0.2.2", referrer="https://elsewhere.example/")]
+
+    found = NoReferrer().run(Dataset.of(finished_from(log, assignments=["model.profile=paper"]), False), SPLIT, None)
+
+    assert found.sessions.confusion()[0].tolist() == [1, 1]
+    assert found.unseen.confusion()[0].tolist() == [1, 0]
+
+
+def test_a_fold_hides_every_row_of_its_visitors_and_of_no_other():
+    data = dataset("a", from_evidence=True)
+    data = replace(data, under_test=~data.is_copy & (np.arange(len(data.kind)) % 4 == 0))
+
+    folds = np.array([in_fold(fold, data, SPLIT) for fold in range(FOLDS)])
+
+    assert folds.any(axis=1).all()
+    assert (folds.sum(axis=0) == np.isin(data.visitor, data.visitor[data.under_test])).all()
+    assert not any(np.isin(data.visitor[~hidden], data.visitor[hidden]).any() for hidden in folds)

@@ -1,3 +1,6 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 import torch
 
@@ -6,6 +9,7 @@ from tsfinder.config_loading import load_settings
 from tsfinder.federated.client import detector_step
 from tsfinder.model import fitting
 from tsfinder.model.fitting import device_for, initial_weights
+from tsfinder.model.schedule import Schedule
 
 
 def train(*assignments):
@@ -54,3 +58,29 @@ def test_another_fault_of_the_card_is_not_hidden(failing_card):
 
 def test_an_update_counts_the_sessions_of_all_its_epochs():
     assert train("training.device=cpu", "federated.epoch_sessions=32", "federated.local_epochs=3").trained == 96
+
+
+def test_a_gpu_takes_as_many_steps_with_more_sessions_in_each(monkeypatch):
+    schedules, plan = [], Schedule.of
+    monkeypatch.setattr(Schedule, "of", lambda *arguments: schedules.append(plan(*arguments)) or schedules[-1])
+    monkeypatch.setattr(
+        fitting, "learner_for", lambda network, inputs, *_, **__: fitting.Learner(network, inputs, "cpu")
+    )
+
+    for device in ("cpu", "cuda:0"):
+        monkeypatch.setattr(fitting, "device_for", lambda *_, device=device: device)
+        train("training.gpu_scale=3", "federated.epoch_sessions=32", "federated.batch_size=16")
+
+    assert [[len(batch) for epoch in each.epochs for batch in epoch] for each in schedules] == [[16] * 4, [48] * 4]
+
+
+def test_a_few_own_labels_get_their_share_among_many_of_the_products():
+    data = dataset("a", 3000, from_evidence=True)
+    rows = np.arange(len(data.kind))
+    _, first = np.unique(np.where(data.is_copy, 0, data.visitor), return_index=True)
+    own = np.isin(rows, first[~data.is_copy[first]][:30])
+
+    before, after = (each.weights(rows)[own].sum() / len(rows) for each in (data, replace(data, is_own=own)))
+
+    assert before < 0.03
+    assert after == pytest.approx(0.15, abs=0.025)

@@ -7,6 +7,7 @@ from tsfinder.config import Labels
 from tsfinder.errors import UserError
 from tsfinder.labels.agent_lists import listed
 from tsfinder.labels.labeller import Labeller
+from tsfinder.sessions.table import describe
 
 PHONE = "Mozilla/5.0 (Linux; Android 13; {}) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0 Mobile Safari/537.36"
 BROWSCAP = """"GJK_Browscap_Version","GJK_Browscap_Version"
@@ -83,12 +84,36 @@ def test_the_users_file_overrides_and_its_last_match_wins(tmp_path, separator, e
 
 
 @pytest.mark.parametrize(
+    ("cells", "named"),
+    [
+        (",2026-03-02,2026-03-02,", [0, 1, 2]),
+        (",2026-03-03,,", [2, 3]),
+        (",,2026-03-02 00:00:00,", [0]),
+        ("192.0.2.1,2026-03-02T03:05+01:00,2026-03-02T03:06+01:00,", [1]),
+        ("192.0.2.2,2026-03-02,,", []),
+        (",,,{third}", [2]),
+    ],
+)
+def test_a_row_can_name_a_time_range_or_a_session(tmp_path, cells, named):
+    log = [line(seconds) for seconds in (0, 7200, 7800, 86_000, 86_800, 100_000)]
+    third = describe(sessions_from(log))["session_id"][2]
+    (tmp_path / "own.csv").write_text(f"client_ip,start,end,session_id,label\n{cells.format(third=third)},crawler\n")
+
+    found = labels(log, file=tmp_path / "own.csv")
+
+    assert [number for number, label in enumerate(found) if label[1] == "override"] == named
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
         ("address,verdict\n", "needs a header"),
         ("client_ip,label\n192.0.2.1,bot\n", "line 2: the label is 'bot'"),
         ("client_ip,label\n\n192.0.2.1/99,human\n", "line 3: '192.0.2.1/99' is not an address"),
         ("label,user_agent\nhuman,Mozilla (KHTML, like Gecko)\n", "put quotes around"),
+        ("start,label\nMonday,human\n", "line 2: 'Monday' is not a time"),
+        ("start,end,label\n2026-03-03,2026-03-02,human\n", "its end is before its start"),
+        ("site,start,label\nshop,,human\n", "line 2: it has no client_ip"),
     ],
 )
 def test_a_bad_label_file_is_refused_by_line(tmp_path, content, message):

@@ -1,4 +1,4 @@
-"""Weights with and without the group features."""
+"""Weights with and without the added features."""
 
 import numpy as np
 import pytest

@@ -180,6 +180,10 @@ def test_evaluate(demo):
     assert found["sites"]["demo-blog"]["sessions"] == pytest.approx(0.3 * 1400, abs=3)
     assert len(experiments["each site alone"]["f1_by_seed"]) == 2
     assert experiments["pooled"]["bytes_moved"] > experiments["federated"]["bytes_moved"] > 0
+    small = [experiments[f"200 sessions, {how}"] for how in ("alone", "federated")]
+    assert [len(each["f1_by_seed"]) for each in small] == [3, 3]
+    assert found["small_site_lead"] == pytest.approx(small[1]["f1"] - small[0]["f1"])
+    assert min(found["unseen_visitor_f1"], experiments["champion"]["auc"], experiments["no referrer"]["f1"]) > 0.5
     assert experiments["each site alone"]["bytes_moved"] == 0
     [run] = demo.runs("evaluate")
     assert run.data.metrics["site_mean_f1"] == found["site_mean_f1"]

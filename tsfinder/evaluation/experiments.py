@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tsfinder.config import Settings
+from tsfinder.config_loading import PAPER_PROFILE
 from tsfinder.evaluation import views
 from tsfinder.evaluation.baselines import Agreement, BoostedTrees, NoReferrer, RateRules
 from tsfinder.federated.assessment import assess
@@ -104,11 +105,9 @@ class Bench:
             "paper, with referrer shares": ({"referrer_shares": True}, "1:1"),
             **{f"paper, balance {ratio}": ({}, ratio) for ratio in ("1:1.5", "1:2", "none")},
         }
+        paper = self.settings.changed(model=PAPER_PROFILE["model"], federated=PAPER_PROFILE["federated"])
         for name, (model, balance) in changes.items():
-            yield self._trial(
-                name,
-                self.settings.changed(model={"profile": "paper", **model}, training={"balance": balance}),
-            )
+            yield self._trial(name, paper.changed(model={"profile": "paper", **model}, training={"balance": balance}))
 
     def _trial(self, name: str, settings: Settings) -> Result:
         model, moved = self._train(name, settings, self.clients, self.members)
