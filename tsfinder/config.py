@@ -160,7 +160,7 @@ class Training(Section):
     device: Literal["auto", "cpu"] = "auto"
     """`auto` takes the GPU that Spark assigned, else a local GPU, else the CPU."""
     gpu_scale: Positive = 16
-    """On a GPU, each step and each epoch has this many times the sessions. The number of steps stays the same."""
+    """On a GPU, steps and epochs have this many times the sessions, and the learning rate is divided by it."""
     starter: str = Field(default="builtin", min_length=1)
     """The [starter weights](starter.md) that score while no model is trained: `builtin`, `none`, or a file."""
 

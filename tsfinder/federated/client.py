@@ -109,6 +109,7 @@ class Train:
         known = data.between(None, split.train_until)
         federated, balance, is_crawler = self.federated, self.training.balance, data.is_crawler
         known_weights, held_out_weights = data.weights(known), data.weights(held_out)
+        # Large steps have little noise, and at the full rate they overfit within a few rounds.
         scale = 1 if device == "cpu" else self.training.gpu_scale
         seeds = self.seed + np.arange(federated.local_epochs * scale).reshape(-1, scale)
         epochs = [
@@ -123,7 +124,7 @@ class Train:
         shared = validate()
         learner.load(self.start)
         began = time.perf_counter()
-        loss = learner.fit(epochs, is_crawler, federated.batch_size * scale, self.learning_rate, self.seed)
+        loss = learner.fit(epochs, is_crawler, federated.batch_size * scale, self.learning_rate / scale, self.seed)
         seconds = time.perf_counter() - began
         trained, warning = sum(map(len, epochs)), gpu_warning(self.training.device, gpu)
         return Update(learner.weights, len(known), loss, validate(), shared, gpu, device, seconds, trained, warning)

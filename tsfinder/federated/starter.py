@@ -21,8 +21,11 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 
 def pooled_weights(sites: Mapping[str, Dataset], settings: Settings) -> Weights:
     """Trained on all their sessions. Every step mixes the sites, which weigh the same."""
+    import torch
+
     from tsfinder.model.fitting import Learner, initial_weights
 
+    torch.set_num_threads(1)  # more threads are slower on so small a network, and would change the weights
     log.info("Training on %s", ", ".join(sites))
     federated, datasets = settings.federated, list(sites.values())
     learner = Learner(settings.model, Inputs.joined([data.inputs for data in datasets]), "cpu", forging=True)

@@ -26,6 +26,9 @@ from tsfinder.verdicts.calibration import calibrate
 
 log = logging.getLogger(__name__)
 
+_CAUTION = 0.75
+"""The share of sites at which the thresholds keep the budget. No held-out people of the new site will correct them."""
+
 
 def champion_or_starter(workspace: Workspace, feature_hash: str) -> tuple[int | None, bool]:
     """The version that scores, and whether it holds starter weights. Without a trained champion, they become it."""
@@ -81,7 +84,7 @@ def build_starter(workspace: Workspace, without: Collection[str], file: Path) ->
         )
     sites = {client.site: Dataset.from_bytes(packed[client]) for client in members}
     budget = settings.training.false_positive_budget
-    thresholds, _ = calibrate(tested_as_strangers(sites, settings), budget)
+    thresholds, _ = calibrate(tested_as_strangers(sites, settings), budget, _CAUTION)
     card = Card(
         network=settings.model, feature_hash=progress.feature_hash, thresholds=thresholds, budget=budget, seen_until={}
     )

@@ -16,11 +16,13 @@ LEAST_CRAWLER_SCORE = 0.2
 """Where people are easy to tell, the budget alone would convict whatever is merely unfamiliar."""
 
 
-def calibrate(held_out: Mapping[str, Tested], budget: float) -> tuple[Thresholds, dict[str, Thresholds]]:
+def calibrate(
+    held_out: Mapping[str, Tested], budget: float, quantile: float = 0.5
+) -> tuple[Thresholds, dict[str, Thresholds]]:
     """The federation's thresholds, and each site's.
 
     About `budget` of people and their stripped copies score as crawlers, and half that share of people fail to
-    score as human. The federation's are the median of the sites' own, so that one odd site moves no other's.
+    score as human. The federation's are a `quantile` of the sites' own, so that one odd site moves no other's.
     """
     people = {site: tested.people.sum() for site, tested in held_out.items()}
     bins = {
@@ -31,7 +33,7 @@ def calibrate(held_out: Mapping[str, Tested], budget: float) -> tuple[Thresholds
     if not bins:
         return Thresholds(), {}
     # Of two middle sites the lower counts, because a log that hides its readers can only raise a threshold.
-    shared = np.quantile([*bins.values()], 0.5, axis=0, method="lower")
+    shared = np.quantile([*bins.values()], quantile, axis=0, method="lower")
     by_site = {
         site: _thresholds(np.average([bins.get(site, shared), shared], 0, [count, ENOUGH_PEOPLE]))
         for site, count in people.items()
