@@ -112,15 +112,15 @@ GROUP_FEATURES = (
     Feature("evenness", "How much its pages look like a crawl's, and not like readers'"),
     Feature("address_evenness", "How much its address's pages look like a crawl's"),
     Feature("region_evenness", "How much its /16's pages look like a crawl's"),
-    Feature("network_evenness", "How much its /24's pages look like a crawl's"),
     Feature("usual_size", "Readers of its first page who were sent about as many bytes"),
-    Feature("distinct_pages", "Different pages that it opened, assets and beacons aside", "count"),
-    Feature("revisit_share", "Its page views that went back to a page that it had opened"),
     Feature(
         "like_a_browser",
         "It asked for assets or an icon as a browser does, or went on from one that did",
         evidence=True,
     ),
+    Feature("network_evenness", "How much its /24's pages look like a crawl's"),
+    Feature("distinct_pages", "Different pages that it opened, assets and beacons aside", "count"),
+    Feature("revisit_share", "Its page views that went back to a page that it had opened"),
 )
 """These come from actors/."""
 

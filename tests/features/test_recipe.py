@@ -26,7 +26,7 @@ print(0.5 < data.inputs.features[:, column].max() <= 1, *uses)
 def test_the_new_feature_is_computed_and_a_stored_model_learns_it(tmp_path):
     for package in ("tsfinder", "tests"):
         shutil.copytree(ROOT / package, tmp_path / package)
-    declared, computed = re.findall(r"```python\n(.*?)```", (ROOT / "docs/learning.md").read_text(), re.DOTALL)
+    declared, computed = re.findall(r"```text\n(.*?)```", (ROOT / "docs/learning.md").read_text(), re.DOTALL)
     for name, opening, addition in (
         ("feature_set.py", r"ADDED_FEATURES = \(\n(    .*\n)+", declared),
         ("features/context.py", r"    values = \{\n", computed),

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from tests.clients import SPLIT, dataset, same_weights
-from tsfinder.config import Model, Settings
+from tsfinder.config import Model, Settings, digest
+from tsfinder.feature_set import FEATURE_NAMES
 from tsfinder.federated.client import detector_step
 from tsfinder.model.fitting import initial_weights
 from tsfinder.model.widths import narrowed, widened
@@ -28,3 +29,7 @@ def test_other_networks_are_left_alone(network):
     weights = initial_weights(network, 0)
     assert same_weights(narrowed(weights), weights)
     assert same_weights(widened(weights), weights)
+
+
+def test_stored_weights_know_features_by_their_place_so_new_ones_go_last():
+    assert digest(FEATURE_NAMES[:79]) == "79b291d2023f9209"

@@ -88,6 +88,8 @@ def test_a_model_trained_on_the_labels_replaces_the_starter_weights(lab):
     }
     assert min(scores["crawler"]) > max(scores["human"])
     assert {row["model_version"] for row in lab.rows("verdicts")} == {2}
+    few = write(lab.labels.with_name("one.csv"), ["client_ip,label\n198.1.0.1,crawler\n"])
+    assert "already decide 1 of" in lab("evaluate", "--labels", few, "--set", "training.min_per_class=999").stderr
 
 
 @pytest.fixture(scope="module")
@@ -127,6 +129,7 @@ def test_an_experiment_stays_out_of_production_until_it_is_promoted(sites, tmp_p
     assert champion(sites) == [first]
     assert f"since model version {second}" in sites(*experiment).stdout
     assert f"since model version {first}" in sites("train", *poor).stdout
+    assert "were built with other" in sites(*experiment, "--set", "sessions.gap_minutes=5", fails=True).stderr
     assert "model.cell=lstm" in sites("model", "list").stdout.splitlines()[-2]
     found = json.loads(sites("model", "compare", first, second, "--json").stdout)
     old, new = found["versions"]

@@ -38,10 +38,11 @@ class Options:
         return Workspace(self.path, self.settings, create)
 
     @contextmanager
-    def writing(self, create: bool = False, spark: bool = True) -> Iterator["Workspace"]:
+    def writing(self, create: bool = False, spark: bool = True, trial: bool = False) -> Iterator["Workspace"]:
+        """The settings file of a `trial` is not remembered."""
         workspace = self.open(create)
         with workspace.writing():
-            remember(workspace.path, self.settings_file)
+            remember(workspace.path, None if trial else self.settings_file)
             if spark:
                 workspace.start_spark()
             yield workspace

@@ -49,7 +49,7 @@ def _on_own_labels(options: Options, file: Path) -> dict[str, Any]:
     from tsfinder.labels.overrides import Overrides
 
     labels = Overrides(read_text(file, "--labels") or "", str(file))
-    with options.writing() as workspace:
+    with options.writing(trial=True) as workspace:
         from tsfinder.stages.own_labels import evaluate_labels
 
         return evaluate_labels(workspace, labels)

@@ -61,7 +61,7 @@ def list_versions(options: Options) -> None:
 @with_options
 def compare(options: Options, first: int, second: int, as_json: bool) -> None:
     """Test two versions on the labelled sessions that neither has seen."""
-    with options.writing() as workspace:
+    with options.writing(trial=True) as workspace:
         from tsfinder.stages.versions import compare
 
         found = compare(workspace, first, second)
@@ -108,7 +108,7 @@ def promote(options: Options, version: int | None) -> None:
 @with_options
 def starter(options: Options, output: Path, without: tuple[str, ...]) -> None:
     """Train starter weights on this workspace's sites, for sites that have no model yet."""
-    with options.writing() as workspace:
+    with options.writing(trial=True) as workspace:
         from tsfinder.stages.starter import build_starter
 
         sites = build_starter(workspace, without, output)

@@ -1,6 +1,5 @@
 """The commands that write tables: the whole job, and each stage of it."""
 
-from dataclasses import replace
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -108,7 +107,7 @@ def features(options: Options) -> None:
 @with_options
 def train(options: Options, as_of: date | None, no_promote: bool) -> None:
     """Train a model by federated rounds, and register it."""
-    with (replace(options, settings_file=None) if no_promote else options).writing() as workspace:
+    with options.writing(trial=no_promote) as workspace:
         from tsfinder.stages.train import train
 
         printing.trained(train(workspace, as_of, promote=not no_promote))

@@ -8,6 +8,7 @@ from tsfinder.background import in_background
 from tsfinder.building.builder import Builder
 from tsfinder.building.scope import Scope
 from tsfinder.config import Settings, digest
+from tsfinder.errors import UserError
 from tsfinder.feature_set import FEATURE_NAMES
 from tsfinder.features.table import feature_hash
 from tsfinder.labels.declared import RULES_VERSION
@@ -32,13 +33,7 @@ def build_features(workspace: Workspace, labeller: Labeller) -> int | None:
 
     settings, progress = workspace.settings, settled_progress(workspace)
     progress.require_requests()
-    definitions = feature_hash(settings.sessions)
-    since_format_1 = f"+{'' if settings.model.profile == 'paper' else RULES_VERSION}+{digest(FEATURE_NAMES)}"
-    built_with = {
-        name: digest(definitions, settings.of_site(name).sessions, labeller.digest, settings.model.profile)
-        + since_format_1
-        for name in progress.sites
-    }
+    built_with = _built_with(progress, settings, labeller)
     if not (windows := _due(progress, built_with, settings)):
         return None
     log.info("Building sessions, path trees and features")
@@ -57,10 +52,28 @@ def build_features(workspace: Workspace, labeller: Labeller) -> int | None:
     for name in windows:
         site = progress.sites[name]
         site.changed_days, site.built_with, site.shards = set(), built_with[name], settings.actors.shards
-    progress.feature_hash, progress.visitor = definitions, settings.sessions.visitor
+    progress.feature_hash, progress.visitor = feature_hash(settings.sessions), settings.sessions.visitor
     progress.builds += 1
     workspace.progress.save(progress)
     return count
+
+
+def require_built_with(progress: Progress, settings: Settings) -> None:
+    expected = _built_with(progress, settings, Labeller(settings.labels))
+    if any(site.built_with != expected[name] for name, site in progress.sites.items()):
+        raise UserError(
+            "The sessions were built with other `sessions` or `labels` settings, or by another release. "
+            "Run `tsfinder features` with these settings first, in a workspace of its own to spare this one."
+        )
+
+
+def _built_with(progress: Progress, settings: Settings, labeller: Labeller) -> dict[str, str]:
+    definitions, profile = feature_hash(settings.sessions), settings.model.profile
+    since_format_1 = f"+{'' if profile == 'paper' else RULES_VERSION}+{digest(FEATURE_NAMES)}"
+    return {
+        name: digest(definitions, settings.of_site(name).sessions, labeller.digest, profile) + since_format_1
+        for name in progress.sites
+    }
 
 
 def _due(progress: Progress, built_with: dict[str, str], settings: Settings) -> Windows:

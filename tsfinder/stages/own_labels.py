@@ -14,7 +14,7 @@ from tsfinder.errors import UserError
 from tsfinder.evaluation.own_labels import OwnLabels
 from tsfinder.federated.client import Count
 from tsfinder.labels.corrections import Corrections
-from tsfinder.labels.label import CRAWLER, HUMAN
+from tsfinder.labels.label import CRAWLER, HUMAN, OVERRIDE
 from tsfinder.labels.overrides import SESSION_COLUMNS, Overrides
 from tsfinder.model.metrics import ScoreCounts, mean_metrics
 from tsfinder.schemas import CORRECTIONS, VERDICTS
@@ -38,10 +38,6 @@ def evaluate_labels(workspace: Workspace, labels: Overrides) -> dict[str, Any]:
     progress.require_sessions()
     number = registry.champion()
     champion = registry.load(number) if number else None
-    if champion and settings.labels.file:
-        log.warning(
-            "The verdicts and the champion already rest on labels.file. On those labels, go by the cross-validation."
-        )
     windows, corrections = (
         {site: [ALL_TIME] for site in progress.sites},
         Corrections(all_rows(workspace.reader, CORRECTIONS)),
@@ -52,16 +48,23 @@ def evaluate_labels(workspace: Workspace, labels: Overrides) -> dict[str, Any]:
         census = clients.ask_all(Count())
         labelled = [client for client, counts in census.items() if counts.under_test]
         if not labelled:
-            raise UserError("No row of the label file matches a session. Check its sites, addresses, agents and times.")
+            raise UserError(
+                "No row of the label file matches a session. Check its addresses, agents and times, and that its sites "
+                f"are among {', '.join(progress.sites)}."
+            )
         bench, members = (
             OwnLabels(clients, labelled, settings),
             eligible(census, progress.sites, settings.training.min_per_class),
         )
         tested = bench.test(champion) if champion and champion.card.feature_hash == progress.feature_hash else {}
         validated = bench.cross_validate(members) if members else {}
+    verdicts, overridden = _verdicts(workspace, labels)
+    if overridden:
+        log.warning("Your labels already decide %d of these verdicts, and may have trained the champion.", overridden)
     found = {
         "sessions": sum(counts.under_test for counts in census.values()),
-        "verdicts": _verdicts(workspace, labels),
+        "already_labelled": overridden,
+        "verdicts": verdicts,
         "champion": {"version": number, **_figures(tested)} if tested else None,
         "cross_validated": _figures(validated) if validated else None,
     }
@@ -76,13 +79,17 @@ def _figures(sites: Mapping[str, ScoreCounts]) -> dict[str, Any]:
     return {**mean_metrics(sites.values()), "sites": by_site}
 
 
-def _verdicts(workspace: Workspace, labels: Overrides) -> dict[str, dict[str, int]]:
-    """Sessions by the user's label, and then by their verdict."""
-    found = workspace.reader.summaries(VERDICTS, [*SESSION_COLUMNS, "verdict"], partial(_count_pairs, labels))
-    pairs = sum(totals(found, Counter).values(), Counter[tuple[str, str]]())
-    return {label: {each: pairs[label, each] for each in (CRAWLER, UNCERTAIN, HUMAN)} for label in (CRAWLER, HUMAN)}
+def _verdicts(workspace: Workspace, labels: Overrides) -> tuple[dict[str, dict[str, int]], int]:
+    """Sessions by the user's label and then by their verdict, and how many of those verdicts are the user's own."""
+    found = workspace.reader.summaries(VERDICTS, [*SESSION_COLUMNS, "verdict", "basis"], partial(_count, labels))
+    counts = sum(totals(found, Counter).values(), Counter[tuple[str, str]]())
+    table = {label: {each: counts[label, each] for each in (CRAWLER, UNCERTAIN, HUMAN)} for label in (CRAWLER, HUMAN)}
+    return table, counts[CRAWLER, OVERRIDE] + counts[HUMAN, OVERRIDE]
 
 
-def _count_pairs(labels: Overrides, verdicts: pa.Table) -> Counter[tuple[str, str]]:
-    given = pc.struct_field(labels.labels(verdicts), "label")
-    return Counter(zip(given.to_pylist(), verdicts["verdict"].to_pylist(), strict=True))
+def _count(labels: Overrides, verdicts: pa.Table) -> Counter[tuple[str, str]]:
+    """Each session counts under its label and verdict, and again under its label and basis."""
+    given = pc.struct_field(labels.labels(verdicts), "label").to_pylist()
+    return Counter(
+        pair for name in ("verdict", "basis") for pair in zip(given, verdicts[name].to_pylist(), strict=True)
+    )

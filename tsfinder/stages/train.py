@@ -3,6 +3,7 @@
 import logging
 from contextlib import closing
 from datetime import date
+from pathlib import Path
 
 from tsfinder.config import Settings, digest
 from tsfinder.federated.client import Count, Initialise, Update, detector_step
@@ -17,6 +18,7 @@ from tsfinder.spark.clients import SparkClients, detector_clients
 from tsfinder.spark.labelled import labelled_rows
 from tsfinder.stages import modelling
 from tsfinder.stages.batches import settled_progress
+from tsfinder.stages.features import require_built_with
 from tsfinder.stages.modelling import Trained
 from tsfinder.stages.workspace import Workspace
 from tsfinder.storage.reader import all_rows
@@ -32,7 +34,10 @@ def train(workspace: Workspace, as_of: date | None, promote: bool = True) -> Tra
     """Without `promote` it is an experiment, which leaves the champion as it is."""
     settings, progress = workspace.settings, settled_progress(workspace)
     progress.require_sessions()
-    registry = Registry(workspace.store)
+    registry, file = Registry(workspace.store), workspace.checkpoint_file
+    if not promote:
+        require_built_with(progress, settings)
+        file = file.with_stem("experiment")
     newest = {name: site.recent(1, as_of).end for name, site in progress.sites.items()}
     job = ("" if promote else EXPERIMENT) + digest(
         progress.builds,
@@ -44,10 +49,11 @@ def train(workspace: Workspace, as_of: date | None, promote: bool = True) -> Tra
         settings.privacy,
     )
     versions = [each for each in registry.versions() if each.is_experiment != promote]
-    if versions and versions[-1].job == job and versions[-1].outcome and not workspace.checkpoint_file.exists():
+    is_done = versions and versions[-1].job == job and versions[-1].outcome and not file.exists()
+    if is_done and (registry.champion() or not promote):
         return Trained(f"Nothing has changed since model version {versions[-1].number} was trained.")
 
-    checkpoint = State.interrupted(workspace.checkpoint_file, job)
+    checkpoint = State.interrupted(file, job)
     epsilon(settings.privacy, 1)  # a missing accountant shows before anyone trains
     resume = checkpoint.progress.run_id if checkpoint else None
     champion = modelling.current_champion(registry, progress.feature_hash, resume)
@@ -71,12 +77,12 @@ def train(workspace: Workspace, as_of: date | None, promote: bool = True) -> Tra
                 checkpoint = _first_state(
                     TrainingProgress(job=job, run_id=run.id), clients, members, champion, settings
                 )
-                checkpoint.save(workspace.checkpoint_file)
-            state = _run_rounds(workspace, run, clients, members, checkpoint)
+                checkpoint.save(file)
+            state = _run_rounds(settings, run, clients, members, checkpoint, file)
             log_kept_round(run, state.progress)
             modelling.report_privacy(run, settings.privacy, state.progress.round)
             trained = modelling.conclude(workspace, run, clients, members, splits, state, champion, progress, settings)
-    workspace.checkpoint_file.unlink()
+    file.unlink()
     return trained
 
 
@@ -90,14 +96,16 @@ def _first_state(
     return State(progress, start, start)
 
 
-def _run_rounds(workspace: Workspace, run: Run, clients: SparkClients, members: list[Client], state: State) -> State:
+def _run_rounds(
+    settings: Settings, run: Run, clients: SparkClients, members: list[Client], state: State, file: Path
+) -> State:
     resumed = f", resuming after round {state.progress.round}" if state.progress.round else ""
     log.info("Training %s%s", counted(len(members), "client"), resumed)
     warned = set[str]()
-    for done in run_rounds(clients, members, detector_step(workspace.settings), workspace.settings, state):
+    for done in run_rounds(clients, members, detector_step(settings), settings, state):
         state = done.state
-        modelling.follow_round(run, done, workspace.settings)
-        state.save(workspace.checkpoint_file)
+        modelling.follow_round(run, done, settings)
+        state.save(file)
         for warning in filter(None, map(_device_warning, done.updates.values())):
             if warning not in warned:
                 warned.add(warning)

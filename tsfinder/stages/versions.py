@@ -1,5 +1,6 @@
 """Choosing among model versions: comparing two, and promoting one."""
 
+import logging
 from contextlib import closing
 from typing import Any
 
@@ -18,13 +19,18 @@ from tsfinder.storage.reader import all_rows
 from tsfinder.tracking.history import Recorded
 from tsfinder.tracking.registry import Registry
 
+log = logging.getLogger(__name__)
+
+_FEW_SESSIONS = 100
+
 
 def promote(workspace: Workspace, number: int | None) -> tuple[int | None, int]:
-    """Makes that version the champion, or else the newest. Returns the old champion and the new."""
+    """Makes that version the champion, or else the newest trained one. Returns the old champion and the new."""
     registry = Registry(workspace.store)
-    if not (versions := registry.versions()):
-        raise UserError("There is no model yet. `tsfinder run` or `tsfinder train` makes one.")
-    number, old = number or versions[-1].number, registry.champion()
+    trained = [version.number for version in registry.versions() if not version.is_starter]
+    if not number and not trained:
+        raise UserError("No model has been trained yet. `tsfinder run` or `tsfinder train` makes one.")
+    number, old = number or trained[-1], registry.champion()
     _for_these_features(workspace, number)
     registry.make_champion(number)
     return old, number
@@ -45,6 +51,8 @@ def compare(workspace: Workspace, first: int, second: int) -> dict[str, Any]:
     tested = {site: pair for site, pair in tested.items() if pair[0].sessions.has_both_classes}
     if not tested:
         raise UserError("No site has labelled crawlers and humans that neither version has seen. Ingest newer logs.")
+    if (sessions := sum(first.sessions.sessions for first, _ in tested.values())) < _FEW_SESSIONS:
+        log.warning("Only %d sessions are new to both versions, which says little. Try `evaluate --labels`.", sessions)
     budget, registry = settings.training.false_positive_budget, Registry(workspace.store)
     recorded = [Recorded.of(workspace.store, registry.version(number).run_id) for number in numbers]
     versions = []

@@ -147,6 +147,8 @@ class _Registry(Generic[Stored]):
     def roll_back(self, to: int | None) -> tuple[int, int]:
         """Gives the alias to version `to`, else to the champion before this one. Returns the old and the new."""
         current, versions = self.champion(), {version.number: version for version in self.versions()}
+        if current is None and versions:
+            raise UserError("No version is the champion. `tsfinder model promote VERSION` makes one.")
         if current is None:
             raise UserError("There is no model yet. `tsfinder run` or `tsfinder train` makes one.")
         target = to or versions[current].replaced
