@@ -133,7 +133,7 @@ def test_an_experiment_stays_out_of_production_until_it_is_promoted(sites, tmp_p
     assert "model.cell=lstm" in sites("model", "list").stdout.splitlines()[-2]
     found = json.loads(sites("model", "compare", first, second, "--json").stdout)
     old, new = found["versions"]
-    assert new["auc"] > old["auc"]
+    assert new["loss"] < old["loss"] / 2
     assert [site["sessions"] for site in old["sites"].values()] == [site["sessions"] for site in new["sites"].values()]
     assert found["settings"]["model.cell"] == ["gru", "lstm"]
     assert "Mean of sites" in sites("model", "compare", first, second).stdout

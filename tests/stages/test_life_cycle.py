@@ -10,7 +10,6 @@ from datetime import timedelta
 
 import pytest
 
-from tests.clients import same_weights
 from tests.driving import ROOT, Product, write
 from tsfinder.demo import FIRST_DAY, SITES, day_of_logs
 from tsfinder.model.scoring import score_by_site
@@ -108,7 +107,7 @@ def test_training_starts_from_the_champion_and_a_backfill_is_not_promoted(promot
     start, end = (
         {k: v for k, v in promoted.model(n).personal["demo-shop"].items() if "running" not in k} for n in (2, 3)
     )
-    assert same_weights(start, end)
+    assert all(abs(start[name] - end[name]).max() < 1e-20 for name in start)  # a weight of 0 moves by the rate
 
 
 def test_a_worse_model_is_refused_and_rollback_is_one_command(promoted):
@@ -120,7 +119,7 @@ def test_a_worse_model_is_refused_and_rollback_is_one_command(promoted):
         "--set",
         "federated.learning_rate=1e-9",
     )
-    assert "is not the champion: its recall at 5.5% false positives" in promoted("train", *WINDOW, *untrained).stdout
+    assert "is not the champion: its recall at 5% false positives" in promoted("train", *WINDOW, *untrained).stdout
 
     assert "Version 1 is the champion, in place of version 2" in promoted("model", "rollback").stdout
     promoted("score")
@@ -133,4 +132,6 @@ def test_a_model_refuses_other_features_and_steps_down_if_none_can_be_trained(pr
     promoted("features", "--set", "sessions.gap_minutes=5")
     assert "trained on other feature definitions" in promoted("score", fails=True).stderr
     promoted("train", "--set", "training.min_per_class=100000")
-    assert "from lists and groups alone" in promoted("score").stdout
+    scored = promoted("score")
+    assert "starter weights are for other session settings" in scored.stderr
+    assert "from lists and groups alone" in scored.stdout

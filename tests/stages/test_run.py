@@ -194,11 +194,11 @@ def test_a_small_dirty_log_gets_list_verdicts_and_inert_output(product, tmp_path
     lines = [line(agent=GOOGLEBOT), "\n", "# moved\n", "junk \x1b[2J\n", line(1, agent=HOSTILE), line(2, "/robots.txt")]
     log = write(tmp_path / "access\x1b.log", lines)
 
-    result = product("run", log, "--site", "O'Neil's ${site} é")
+    result = product("run", log, "--site", "O'Neil's ${site} é", "--set", "training.starter=none")
     product("export", "sessions", "--output", tmp_path / "sessions.csv")
 
     assert "6 lines = 3 requests + 1 reject + 1 blank + 1 directive" in result.stdout
-    assert "verdicts come from agent lists, /robots.txt and groups alone" in result.stderr
+    assert "No site has enough sessions of both classes" in result.stderr
     assert "\\x1b[2J" in result.stderr
     [reject] = product.rows("rejects")
     assert (reject["file"], reject["line_number"], reject["text"]) == (str(log), 4, "junk \x1b[2J")
