@@ -55,7 +55,7 @@ def advice(product):
 
 @pytest.fixture(scope="module")
 def night(spark, tmp_path_factory):
-    """A workspace that has read half a line, the logs that follow, and what a clean run makes of the two."""
+    """A workspace that has scored half a line with starter weights, the logs that follow, and a clean run of both."""
     folder = tmp_path_factory.mktemp("night")
     product = Product(folder / "workspace")
     days = ["".join([*day_of_logs("site", FIRST_DAY + number * DAY, 100), "junk\n"]) for number in range(3)]
@@ -84,7 +84,7 @@ def test_a_full_disk_in_each_stage_of_a_run(night, tmp_path):
     stages = ("ingest", "features", "train", "score", "rules", "report")
     assert set(failures) == {f"{stage} Error: {FULL_DISK}" for stage in stages}
     assert everything(product) == everything(clean)
-    assert same_weights(product.model(1).personal["default"], clean.model(1).personal["default"])
+    assert same_weights(product.model(2).personal["default"], clean.model(2).personal["default"])
     assert advice(product) == advice(clean)
 
 
@@ -110,7 +110,7 @@ def test_a_kill_in_every_stage(night, tmp_path):
     [run] = product.runs("train")
     history = product.store.client.get_metric_history(run.info.run_id, "round/train_loss")
     assert (run.info.status, sorted(metric.step for metric in history)) == ("FINISHED", [1, 2, 3, 4, 5, 6])
-    assert same_weights(product.model(1).personal["default"], clean.model(1).personal["default"])
+    assert same_weights(product.model(2).personal["default"], clean.model(2).personal["default"])
 
     files = product.workspace / "tables/verdicts/site=default"
     before = set(files.iterdir())
