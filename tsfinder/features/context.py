@@ -16,7 +16,6 @@ def compute_context(sessions: pa.Table, history: History) -> dict[str, Floats]:
     values = {
         **_visitor(sessions, history),
         **_neighbours(sessions, history),
-        **_habits(sessions, history),
         **_popularity(sessions, "url", history),
         **_popularity(sessions, "path", history),
     }
@@ -35,29 +34,18 @@ def _visitor(sessions: pa.Table, history: History) -> dict[str, Floats]:
 
 def _neighbours(sessions: pa.Table, history: History) -> dict[str, Floats]:
     """Each ring around the visitor, without the one inside it."""
-    inner = history.of(sessions, "visitor", *INTEREST)
+    names = (*INTEREST, *HABITS)
+    inner = history.of(sessions, "visitor", *names)
     values: dict[str, Floats] = {}
     for ring in ("address", "network", "region"):
-        outer = history.of(sessions, ring, *INTEREST)
-        count, rendered, searched = outer - inner
-        values |= {
-            f"{ring}_sessions": count,
-            f"{ring}_rendered_share": rendered / (count + 1),
-            f"{ring}_searched_share": searched / (count + 1),
-        }
+        outer = history.of(sessions, ring, *names)
+        counts = dict(zip(names, outer - inner, strict=True))
+        # A visitor's key counts the habits in requests and not in sessions, so the innermost ring has none.
+        signs = INTEREST[1:] if ring == "address" else names[1:]
+        values[f"{ring}_sessions"] = counts["sessions"]
+        values |= {f"{ring}_{sign}_share": counts[sign] / (counts["sessions"] + 1) for sign in signs}
         inner = outer
     return values
-
-
-def _habits(sessions: pa.Table, history: History) -> dict[str, Floats]:
-    address, network, region = (
-        history.of(sessions, ring, "sessions", *HABITS) for ring in ("address", "network", "region")
-    )
-    return {
-        f"{ring}_{habit}_share": showing / (count + 1)
-        for ring, (count, *counts) in (("network", network - address), ("region", region - network))
-        for habit, showing in zip(HABITS, counts, strict=True)
-    }
 
 
 def _popularity(sessions: pa.Table, kind: str, history: History) -> dict[str, Floats]:

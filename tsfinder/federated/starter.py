@@ -32,10 +32,8 @@ def pooled_weights(sites: Mapping[str, Dataset], settings: Settings) -> Weights:
     learner.load(initial_weights(settings.model, federated.seed))
     is_crawler = np.concatenate([data.is_crawler for data in datasets])
     weights = np.concatenate([data.weights(np.arange(len(data.kind))) / len(data.kind) for data in datasets])
-    random, shape = (
-        np.random.default_rng(federated.seed),
-        (federated.local_epochs, federated.epoch_sessions * len(sites)),
-    )
+    random = np.random.default_rng(federated.seed)
+    shape = federated.local_epochs, federated.epoch_sessions * len(sites)
     for number in range(federated.rounds):
         epochs = list(random.choice(len(weights), shape, p=weights / weights.sum()))
         rate = federated.learning_rate * federated.learning_rate_decay**number

@@ -42,10 +42,9 @@ def evaluate(workspace: Workspace, extras: Collection[str], seeds: int) -> dict[
                 results += [seeded.alone()] if "federation" in extras else ()
                 results += [seeded.without_sequence()] if "ablations" in extras else ()
             registry = Registry(workspace.store)
-            if (number := registry.champion()) and (
-                model := registry.load(number)
-            ).card.feature_hash == progress.feature_hash:
-                results.append(bench.champion(model))
+            champion = registry.load(number) if (number := registry.champion()) else None
+            if champion and champion.card.feature_hash == progress.feature_hash:
+                results.append(bench.champion(champion))
             if "federation" in extras:
                 pooled = labelled.pooled(rows, {client.site: clients.splits[client.site] for client in members})
                 with closing(

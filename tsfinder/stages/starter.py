@@ -71,13 +71,10 @@ def build_starter(workspace: Workspace, without: Collection[str], file: Path) ->
         progress.require_site(name)
     windows = {name: [ALL_TIME] for name in progress.sites if name not in without}
     corrections = Corrections(all_rows(workspace.reader, CORRECTIONS))
-    with closing(
-        detector_clients(*labelled_rows(workspace.tables, windows, settings, corrections), 1, True)
-    ) as clients:
-        members, packed = (
-            eligible(clients.ask_all(Count()), windows, settings.training.min_per_class),
-            clients.ask_all(Fetch()),
-        )
+    rows, splits = labelled_rows(workspace.tables, windows, settings, corrections)
+    with closing(detector_clients(rows, splits, 1, from_evidence=True)) as clients:
+        members = eligible(clients.ask_all(Count()), windows, settings.training.min_per_class)
+        packed = clients.ask_all(Fetch())
     if len(members) < 2:
         raise UserError(
             "Starter weights need two sites with enough labels, as each one's thresholds are set without it."
